@@ -1,0 +1,1 @@
+"""Find the triples that a triple store is missing."""

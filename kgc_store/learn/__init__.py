@@ -1,0 +1,1 @@
+"""Embeddings, schema weights and rules, learned from integer arrays."""

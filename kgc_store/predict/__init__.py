@@ -1,0 +1,1 @@
+"""Open slots, candidates, evidence, the ranker and its confidence; evaluation."""
