@@ -19,3 +19,7 @@ class LearningError(KgcError):
 
 class StateError(KgcError):
     """A saved model or a job's state cannot be read or written."""
+
+
+class BusyError(KgcError):
+    """Another run of the same job is under way."""

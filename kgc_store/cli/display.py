@@ -1,0 +1,97 @@
+"""What commands show: results on standard output, progress and notes on standard error."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from kgc_store.progress import Progress
+
+SECONDS_BETWEEN_LOG_LINES = 15
+# Control characters and direction overrides, with which a label could rewrite the terminal.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """The text on one line, with control characters spelt out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(text: str = "") -> None:
+    """One line of the result."""
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    """One line that is not part of the result."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2 if sys.stdout.isatty() else None, default=str))
+
+
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[object]], *, right: Collection[str] = (), title: str | None = None
+) -> None:
+    """Print rows as a table; the columns in `right` are aligned as numbers. Cells are text, never markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in columns:
+        table.add_column(Text(printable(name)), justify="right" if name in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
+    # In a pipe or a log each row stays on one line, for grep.
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    if title:
+        console.print(Text(printable(title), style="bold"))
+    console.print(table)
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    """A progress callback: a bar on a terminal, and plain log lines elsewhere."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+
+        def report(stage: str, done: int, total: int) -> None:
+            if [task.description for task in display.tasks] != [printable(stage)]:
+                for task in display.task_ids:
+                    display.remove_task(task)
+                display.add_task(printable(stage), total=None)
+            display.update(display.task_ids[0], completed=done, total=total or None)
+
+        yield report
+
+
+def _log_lines() -> Progress:
+    started = time.monotonic()
+    logged: dict[str, float] = {}
+
+    def report(stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if stage not in logged or now - logged[stage] >= SECONDS_BETWEEN_LOG_LINES:
+            logged[stage] = now
+            steps = "" if not done else f" {done:,}/{total:,}" if total else f" {done:,}"
+            note(f"[{now - started:6.1f} s] {stage}{steps}")
+
+    return report

@@ -1,0 +1,1 @@
+"""What makes `sync` a job that runs unattended: its file, state, gate and history."""

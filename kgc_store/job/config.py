@@ -1,0 +1,126 @@
+"""Where settings come from: flags override the environment, which overrides the job file."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from kgc_store.errors import InputError
+from kgc_store.settings import Settings
+
+JOB_FILE = Path("kgc.toml")
+S = TypeVar("S", bound=Settings)
+
+_WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes", Path: "a path"}
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """One field of a settings group, as users meet it."""
+
+    name: str
+    key: str
+    """Its name in the job file, and after `--` on the command line."""
+    kind: type
+    repeatable: bool
+    default: Any
+    help: str
+
+    @property
+    def variable(self) -> str:
+        return "KGC_" + self.key.upper().replace("-", "_")
+
+
+@cache
+def declared_in(group: type[Settings]) -> tuple[Declared, ...]:
+    hints, found = get_type_hints(group), []
+    for each in fields(group):
+        hint = hints[each.name]
+        if isinstance(hint, UnionType):
+            hint = next(member for member in get_args(hint) if member is not NoneType)
+        repeatable = get_origin(hint) is tuple
+        key = (each.metadata["flag"] or each.name.replace("_", "-")).removeprefix("--")
+        kind = get_args(hint)[0] if repeatable else hint
+        found.append(Declared(each.name, key, kind, repeatable, each.default, each.metadata["help"]))
+    return tuple(found)
+
+
+def is_url(location: object) -> bool:
+    return isinstance(location, str) and location.lower().startswith(("http://", "https://"))
+
+
+def absolute(location: str | Path, folder: Path = Path()) -> str:
+    """One spelling of a store's location, whatever the working directory."""
+    return str(location) if is_url(location) else str((folder / Path(location).expanduser()).resolve())
+
+
+@dataclass(frozen=True)
+class JobFile:
+    """The checked contents of a job file. Paths in it count from its own folder, as cron starts anywhere."""
+
+    path: Path | None = None
+    store: str | None = None
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, groups: Iterable[type[Settings]]) -> "JobFile":
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}; `kgc init STORE` writes a job file") from error
+        except ValueError as error:
+            raise InputError(f'{path} is not TOML in UTF-8: {error}; a line reads like model = "transe"') from error
+        known = {each.key: each for group in groups for each in declared_in(group)}
+        known["store"] = Declared("store", "store", str, False, None, "")
+        values = {}
+        for written, value in table.items():
+            key = written.lower().replace("_", "-")
+            if isinstance(value, dict):
+                raise InputError(f"{path} has a section [{written}]; remove that line, as all keys are at the top")
+            if key not in known:
+                close = difflib.get_close_matches(key, known, n=1)
+                remedy = f"did you mean {close[0]}?" if close else "the keys are the flags of `kgc sync --help`"
+                raise InputError(f"{path} has an unknown key {written!r}; {remedy}")
+            if key in values:
+                raise InputError(f"{path} sets {key} twice; keep one")
+            values[key] = _from_file(known[key], value, path)
+        store = values.pop("store", None)
+        return cls(path, store and absolute(store, path.parent), values)
+
+    def resolve(self, group: type[S], flags: Mapping[str, Any]) -> S:
+        """The group, from `flags` by key (None if not given), then the environment, then this file."""
+        chosen = {}
+        for each in declared_in(group):
+            if flags.get(each.key) not in (None, []):
+                chosen[each.name] = tuple(flags[each.key]) if each.repeatable else flags[each.key]
+            elif text := os.environ.get(each.variable, "").strip():
+                chosen[each.name] = _from_environment(each, text)
+            elif each.key in self.values:
+                chosen[each.name] = self.values[each.key]
+        return group(**chosen)
+
+
+def _from_file(setting: Declared, value: Any, path: Path) -> Any:
+    def one(item: Any) -> Any:
+        if setting.kind is Path and isinstance(item, str):
+            return path.parent / Path(item).expanduser()
+        if type(item) is setting.kind or (setting.kind is float and type(item) is int):
+            return setting.kind(item)
+        raise InputError(f"{setting.key} in {path} must be {_WANTED[setting.kind]}, not {item!r}")
+
+    return tuple(map(one, value if isinstance(value, list) else [value])) if setting.repeatable else one(value)
+
+
+def _from_environment(setting: Declared, text: str) -> Any:
+    try:
+        if setting.repeatable:
+            return tuple(map(setting.kind, text.split()))
+        return _TRUTH[text.lower()] if setting.kind is bool else setting.kind(text)
+    except (KeyError, ValueError):
+        raise InputError(f"{setting.variable} must be {_WANTED[setting.kind]}, not {text!r}") from None
