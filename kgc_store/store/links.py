@@ -1,0 +1,120 @@
+"""Triples between resources as integer arrays, and the fast way to get there from text."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import numpy as np
+from pyoxigraph import NamedNode
+
+from kgc_store.arrays import Bools, Ints
+
+BLOCK = 1 << 20
+"""Bytes of text that are handled at a time."""
+
+
+@dataclass
+class Links:
+    """Every triple whose object is no literal: facts, types, axioms and lists."""
+
+    terms: list[str]
+    """IRIs without brackets, and blank nodes as `_:label`."""
+    triples: Ints
+    """int32 (n, 3), distinct: the positions in `terms` of subject, predicate and object."""
+    literals: int = 0
+    """Triples left out because their object is a literal or a quoted triple."""
+    graphs: list[str] = field(default_factory=list)
+    """The named graphs that were read."""
+    unusable: int = 0
+    """Triples left out because their predicate is no valid IRI, or a blank node's identity was in doubt."""
+
+    def blank(self) -> Bools:
+        """Which terms are blank nodes."""
+        return np.array([term.startswith("_:") for term in self.terms], bool)
+
+    def without(self, unusable: Bools) -> "Links":
+        return replace(self, triples=self.triples[~unusable], unusable=self.unusable + int(unusable.sum()))
+
+
+class Collector:
+    """Numbers terms as rows arrive. Each distinct spelling is decoded once, at the end."""
+
+    def __init__(self) -> None:
+        self._ids: defaultdict[bytes, int] = defaultdict(count().__next__)
+        self._blocks = [np.empty((0, 3), np.int32)]
+        self.literals = 0
+
+    def add(self, cells: Sequence[bytes], columns: Sequence[int | bytes], width: int) -> None:
+        """Add rows of `width` cells. `columns` places subject, predicate and object, or gives one that is fixed."""
+        rows = len(cells) // width
+        block = np.empty((rows, 3), np.int32)
+        for side, column in enumerate(columns):
+            if isinstance(column, bytes):
+                block[:, side] = self._ids[column]
+            else:
+                block[:, side] = np.fromiter(map(self._ids.__getitem__, cells[column::width]), np.int32, rows)
+        self._blocks.append(block)
+
+    def links(self, decode: Callable[[bytes], str] = lambda cell: cell.decode().strip("<>")) -> Links:
+        """The rows as they came, repeats included."""
+        return Links(list(map(decode, self._ids)), np.concatenate(self._blocks), self.literals)
+
+
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, cut at line ends only."""
+    rest: list[bytes] = []
+    for chunk in chunks:
+        lines, newline, tail = chunk.rpartition(b"\n")
+        if newline:
+            yield b"".join([*rest, lines, newline])
+            rest = []
+        rest.append(tail)
+    if any(rest):
+        yield b"".join(rest)
+
+
+def is_iri(text: str) -> bool:
+    try:
+        NamedNode(text)
+    except ValueError:
+        return False
+    return True
+
+
+def safe_term(text: str) -> str:
+    """Lax stores hold names that are no IRIs. As blank nodes they help learning, and are never written."""
+    return text if is_iri(text) else "_:" + hashlib.sha1(text.encode(errors="replace")).hexdigest()
+
+
+def unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    return re.sub(r"\\u([0-9A-Fa-f]{4})|\\U(00[01][0-9A-Fa-f]{5})", lambda m: chr(int(m[1] or m[2], 16)), text)
+
+
+def distinct(triples: Ints) -> Ints:
+    """The distinct rows, sorted."""
+    s, p, o = triples.T
+    pairs = (s.astype(np.int64) << 32) | o
+    order = np.lexsort((pairs, p))
+    pairs, p = pairs[order], p[order]
+    first = np.ones(len(order), bool)
+    first[1:] = (pairs[1:] != pairs[:-1]) | (p[1:] != p[:-1])
+    return triples[order[first]]
+
+
+def merge(parts: Sequence[Links]) -> Links:
+    """The union of several reads, without repeats and without terms that no triple uses."""
+    ids: defaultdict[str, int] = defaultdict(count().__next__)
+    blocks = [np.fromiter(map(ids.__getitem__, part.terms), np.int32)[part.triples] for part in parts]
+    triples = distinct(np.concatenate([np.empty((0, 3), np.int32), *blocks]))
+    links = Links(list(ids), triples, sum(part.literals for part in parts), [], sum(part.unusable for part in parts))
+    links = links.without(links.blank()[triples[:, 1]])
+    used = np.zeros(len(ids), bool)
+    used[links.triples] = True
+    links.terms = [links.terms[at] for at in np.flatnonzero(used).tolist()]
+    links.triples = (np.cumsum(used, dtype=np.int32) - 1)[links.triples]
+    return links

@@ -1,0 +1,74 @@
+"""An RDF file as the place for results, for stores that are read-only."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyoxigraph as ox
+
+from kgc_store.errors import InputError, StoreError
+from kgc_store.store.embedded import EmbeddedStore
+from kgc_store.store.files import COMPRESSIONS, Spool, syntax_of
+from kgc_store.store.labels import USUAL_PREFIXES
+from kgc_store.store.sources import STAGING
+from kgc_store.store.texts import query_text
+
+
+class FileStore(EmbeddedStore):
+    """The file's graphs in memory. A syntax without graphs holds one, which its seal names."""
+
+    kind = "RDF file"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(ox.Store(), str(path.resolve()))
+        self._path, self._syntax = path.resolve(), syntax_of(path) or ox.RdfFormat.TRIG
+        if not os.access(self._path.parent, os.W_OK):
+            raise InputError(f"cannot write in the folder {path.parent}; create it, or name another file")
+        if path.exists():
+            self._restore()
+
+    def _restore(self) -> None:
+        with closing(Spool()) as spool:
+            spool.add(self._path)
+            for block in spool.blocks():
+                self.oxigraph.extend(ox.parse(block, ox.RdfFormat.N_QUADS, lenient=True))
+        seals = self.select(query_text("store/file-seals")).rows
+        if len(seals) == 1 and not self._syntax.supports_datasets:
+            self.oxigraph.update(query_text("store/move-default", graph=seals[0][0]))
+        elif spool.statements and (self.count(None) or not self.select(query_text("store/seals"))):
+            raise InputError(f"{self._path} holds data that kgc did not write; name another file")
+
+    @contextmanager
+    def _errors(self, *, writing: bool = False) -> Iterator[None]:
+        with super()._errors():
+            yield
+            if writing:
+                self._save()
+
+    def _save(self) -> None:
+        graphs = [name for name in self.graph_names() if not name.startswith(STAGING) and self.holds(name)]
+        if len(graphs) > 1 and not self._syntax.supports_datasets:
+            raise InputError(f"{self._syntax.name} holds one graph, and this run writes more; use a .trig or .nq file")
+        if not graphs:
+            self._path.unlink(missing_ok=True)
+            return
+        quads: Any = (
+            q for name in graphs for q in self.oxigraph.quads_for_pattern(None, None, None, ox.NamedNode(name))
+        )
+        if not self._syntax.supports_datasets:
+            quads = (quad.triple for quad in quads)
+        prefixes = {name: USUAL_PREFIXES[name] for name in ("kgc", "prov", "rdf", "rdfs", "xsd")}
+        draft = self._path.with_name(f".{self._path.name}.partial")
+        opener = COMPRESSIONS.get(self._path.suffix[1:].lower(), (b"", open))[1]
+        try:
+            with opener(draft, "wb") as output:
+                ox.serialize(quads, output, self._syntax, prefixes=prefixes)
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+            draft.replace(self._path)
+        except OSError as error:
+            raise StoreError(f"cannot write {self._path}: {error.strerror}; free space or name another file") from None
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,156 @@
+"""Reading an endpoint completely: count, read, compare, and page only where a cap or a time limit forces it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pyoxigraph import NamedNode
+
+from kgc_store.errors import StoreError
+from kgc_store.progress import Progress
+from kgc_store.store.base import Scope
+from kgc_store.store.links import Links, merge
+from kgc_store.store.results import JSON, TSV, DialectError, collect, decode, read_tsv
+from kgc_store.store.texts import nest, query_text
+from kgc_store.store.transport import RequestError
+
+if TYPE_CHECKING:
+    from kgc_store.store.endpoint import EndpointStore
+
+ATTEMPTS = 3
+FIRST_PAGE = 100_000
+SMALLEST_PAGE = 50
+
+
+class _ChangedError(Exception):
+    """Rows and counts disagree in a way that no cap explains."""
+
+
+class LinkReader:
+    """One read of an endpoint. It remembers what it learns of the server's cap and dialect."""
+
+    def __init__(self, store: "EndpointStore", progress: Progress) -> None:
+        self._store, self._progress = store, progress
+        self._page = FIRST_PAGE
+        self._tsv = True
+        self._done = self._total = 0
+
+    def read(self, scopes: Sequence[Scope]) -> list[Links]:
+        for _ in range(ATTEMPTS):
+            sizes = [self._store.size(scope) for scope in scopes]
+            self._done, self._total = 0, sum(sizes)
+            try:
+                reads = [(scope, self._scope(scope, size)) for scope, size in zip(scopes, sizes, strict=True) if size]
+            except _ChangedError:
+                continue
+            # One response is one snapshot; several are only if nothing was written in between.
+            if sum(len(parts) for _, parts in reads) <= 1 or sizes == [self._store.size(scope) for scope in scopes]:
+                self._progress("reading", self._total, self._total)
+                return self._with_safe_blanks(reads)
+        raise StoreError(
+            f"{self._store.location} changed during the read, or its rows disagree with its counts, "
+            f"{ATTEMPTS} times in a row; run when nothing writes to it"
+        )
+
+    def _scope(self, scope: Scope, size: int) -> list[Links]:
+        text = query_text("store/links", triples=scope.pattern())
+        try:
+            whole = self._fetch(text, size, None)
+        except RequestError as error:
+            self._shrink(error, self._page * 4)
+        else:
+            received = len(whole.triples)
+            # Telling literals apart makes a count several times dearer, so do it only if rows are missing.
+            expected = size if received == size else self._store.number(nest("store/count-rows", text))
+            if received == expected:
+                return [replace(whole, literals=size - expected)]
+            if received > expected:
+                raise _ChangedError
+            self._page = received or self._page
+        counting = query_text("store/count-links-by-predicate", triples=scope.pattern())
+        plan = {predicate: int(count.value) for predicate, count in self._store.select(counting)}
+        pages = [page for predicate, count in plan.items() for page in self._pages(scope, predicate, count)]
+        if size != self._store.size(scope):
+            raise _ChangedError
+        odd = sum(count for predicate, count in plan.items() if not isinstance(predicate, NamedNode))
+        return [*pages, Links([], np.empty((0, 3), np.int32), size - sum(plan.values()), unusable=odd)]
+
+    def _pages(self, scope: Scope, predicate: object, count: int) -> list[Links]:
+        """Unordered pages, which are quick; ordered ones if those overlap."""
+        if not isinstance(predicate, NamedNode):
+            return []
+        for query in ("store/links-page", "store/links-page-ordered"):
+            pages: list[Links] = []
+            received = 0
+            while received < count:
+                text = query_text(query, triples=scope.pattern(predicate), limit=self._page, offset=received)
+                try:
+                    pages.append(self._fetch(text, count, str(predicate).encode()))
+                except RequestError as error:
+                    self._shrink(error, min(self._page, count - received))
+                    continue
+                if not len(pages[-1].triples):
+                    raise _ChangedError
+                received += len(pages[-1].triples)
+            if received != count:
+                raise _ChangedError
+            if len(pages) == 1 or not self._overlap(pages, scope, predicate):
+                return pages
+        raise _ChangedError
+
+    def _overlap(self, pages: list[Links], scope: Scope, predicate: NamedNode) -> bool:
+        """Whether pages repeat rows, and so miss others. The same triple in two graphs is no such repeat."""
+        united = merge(pages)
+        if len(united.triples) == sum(len(page.triples) for page in pages):
+            return False
+        text = query_text("store/pairs", triples=scope.pattern(predicate))
+        named = int((~united.blank()[united.triples].any(axis=1)).sum())
+        return named != self._store.number(nest("store/count-named-pairs", text))
+
+    def _with_safe_blanks(self, reads: list[tuple[Scope, list[Links]]]) -> list[Links]:
+        """SPARQL promises a blank node's label for one response only, and Fuseki does number them anew."""
+        parts = [part for _, scope_parts in reads for part in scope_parts]
+        with_blanks = [(scope, pages) for scope, pages in reads if any(page.blank().any() for page in pages)]
+        if sum(bool(part.blank().any()) for part in parts) <= 1 or self._labels_last(with_blanks[0][0]):
+            return parts
+        safe = []
+        for number, (_, pages) in enumerate(reads):
+            if len(pages) == 1:
+                terms = [f"_:r{number}_{term[2:]}" if term.startswith("_:") else term for term in pages[0].terms]
+                safe.append(replace(pages[0], terms=terms))
+            else:
+                safe += [page.without(page.blank()[page.triples].any(axis=1)) for page in pages]
+        return safe
+
+    def _labels_last(self, scope: Scope) -> bool:
+        """Whether the second blank node keeps its label in an answer where it is the first."""
+        texts = (query_text("store/blank-nodes", triples=scope.pattern(), offset=offset) for offset in (0, 1))
+        first, second = (self._fetch(text, 2, b"<urn:kgc:probe>") for text in texts)
+        return len(first.triples) == 2 and [first.terms[first.triples[1, 0]]] == [
+            second.terms[subject] for subject in second.triples[:1, 0]
+        ]
+
+    def _shrink(self, error: RequestError, size: int) -> None:
+        """Ask for less after a failure that a smaller request may avoid."""
+        if not error.passing or size <= SMALLEST_PAGE:
+            raise error
+        self._page = max(size // 4, SMALLEST_PAGE)
+
+    def _fetch(self, text: str, expected: int, predicate: bytes | None) -> Links:
+        if self._tsv:
+            try:
+                accept = f"{TSV}, {JSON};q=0.5"
+                return self._store.send(text, accept, lambda r: read_tsv(r, expected, predicate, self._advance)).links(
+                    decode
+                )
+            except DialectError:
+                pass
+        links = collect(self._store.fetch(text), predicate).links(decode)
+        self._tsv = False
+        self._advance(len(links.triples))
+        return links
+
+    def _advance(self, rows: int) -> None:
+        self._done += rows
+        self._progress("reading", min(self._done, self._total), self._total)

@@ -1,0 +1,149 @@
+"""What endpoints send back, in each one's dialect. Anything that is not a whole result is an error."""
+
+import json
+import re
+from collections.abc import Callable
+from http.client import HTTPResponse
+from itertools import chain
+from typing import Any
+
+import pyoxigraph as ox
+
+from kgc_store.errors import StoreError
+from kgc_store.store.base import Rows
+from kgc_store.store.connection import redact
+from kgc_store.store.links import Collector, is_iri, safe_term, unescape, whole_lines
+from kgc_store.store.transport import BrokenAnswerError, chunks
+
+JSON = "application/sparql-results+json"
+TSV = "text/tab-separated-values"
+RDF = "application/n-triples, text/turtle;q=0.9, application/rdf+xml;q=0.5"
+
+LARGEST_ANSWER = 2 << 30
+"""Bytes of an answer that is held in memory."""
+LARGEST_ROW = 1 << 16
+"""Bytes that a streamed answer may take for each row that was counted."""
+
+_NOT_SEPARATORS = bytes(set(range(256)) - set(b"\t\n"))
+
+
+class DialectError(Exception):
+    """This answer is not TSV that can be read without doubt."""
+
+
+def _check(response: HTTPResponse) -> None:
+    if "html" in response.headers.get_content_type():
+        url = redact(response.url)
+        raise StoreError(
+            f"{url} sent a web page, not results; give the SPARQL endpoint's URL, and a login if it needs one"
+        )
+    if response.status == 206 or response.headers.get("X-SQL-State"):  # Virtuoso's "anytime" queries
+        raise BrokenAnswerError(response.url, "ran out of time and gave a partial answer")
+
+
+def _body(response: HTTPResponse) -> bytes:
+    _check(response)
+    return b"".join(chunks(response, LARGEST_ANSWER))
+
+
+def read_json(response: HTTPResponse) -> Rows | bool:
+    """JSON, unlike TSV, shows by itself that it is whole."""
+    try:
+        document = json.loads(_body(response))
+        if "boolean" in document:
+            return document["boolean"] is True
+        variables = list(document["head"]["vars"])
+        rows = document["results"]["bindings"]
+        return Rows(variables, [tuple([_term(row.get(name)) for name in variables]) for row in rows])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise BrokenAnswerError(response.url, "sent results that are cut off, or are not SPARQL results") from None
+
+
+def _term(cell: dict[str, Any] | None) -> Any:
+    if cell is None:
+        return None
+    kind, value = cell["type"], cell["value"]
+    if kind == "triple":
+        return ox.Triple(*(_term(value[side]) for side in ("subject", "predicate", "object")))
+    if kind == "bnode":
+        return ox.BlankNode(_blank(value)[2:])
+    if kind == "uri":
+        try:
+            return ox.NamedNode(value)
+        except ValueError:
+            return ox.BlankNode(safe_term(value)[2:])
+    if language := cell.get("xml:lang"):
+        try:
+            return ox.Literal(value, language=language)
+        except ValueError:
+            return ox.Literal(value)
+    datatype = cell.get("datatype", "")
+    return ox.Literal(value, datatype=ox.NamedNode(datatype) if datatype and is_iri(datatype) else None)
+
+
+def _blank(label: str) -> str:
+    """One label for a node in every format: Virtuoso has nodeID://b1 in JSON and _:vb1 in TSV."""
+    label = re.sub(r"^nodeID://", "v", label)
+    return "_:" + (label if re.fullmatch(r"\w+", label, re.ASCII) else label.encode().hex())
+
+
+def read_triples(response: HTTPResponse) -> list[ox.Triple]:
+    syntax = ox.RdfFormat.from_media_type(response.headers.get_content_type()) or ox.RdfFormat.TURTLE
+    try:
+        return [quad.triple for quad in ox.parse(_body(response), syntax)]
+    except SyntaxError:
+        raise BrokenAnswerError(response.url, "sent triples that are cut off, or are not RDF") from None
+
+
+def read_tsv(
+    response: HTTPResponse, expected: int, predicate: bytes | None, advance: Callable[[int], None]
+) -> Collector:
+    """Stream rows of resources. With no literal among them, even Virtuoso 7.2.5's quoted cells are unambiguous."""
+    _check(response)
+    if response.headers.get_content_type() != TSV:
+        raise DialectError
+    blocks = whole_lines(chunks(response, (expected + 1024) * LARGEST_ROW))
+    header, _, first = next(blocks, b"").partition(b"\n")
+    names = [name.strip(b'?"\r').decode(errors="replace") for name in header.split(b"\t")]
+    columns, width, collector = _columns(names, predicate), len(names), Collector()
+    row = b"\t" * (width - 1) + b"\n"
+    for block in chain([first], blocks):
+        if block and not block.endswith((b"\n", b">", b'"')):
+            raise DialectError
+        if block and not block.endswith(b"\n"):
+            block += b"\n"
+        separators = block.translate(None, _NOT_SEPARATORS)
+        if separators != row * (len(separators) // width):  # as when a server appends an error to its rows
+            raise DialectError
+        collector.add(block.replace(b"\r", b"").replace(b"\n", b"\t").split(b"\t")[:-1], columns, width)
+        advance(len(separators) // width)
+    return collector
+
+
+def collect(rows: Rows, predicate: bytes | None) -> Collector:
+    """The same from rows that came as JSON."""
+    collector = Collector()
+    cells = [str(term).encode() for row in rows for term in row]
+    collector.add(cells, _columns(rows.variables, predicate), len(rows.variables))
+    return collector
+
+
+def _columns(names: list[str], predicate: bytes | None) -> tuple[int, int | bytes, int]:
+    try:
+        return names.index("s"), predicate or names.index("p"), names.index("o")
+    except ValueError:
+        raise DialectError from None
+
+
+def decode(cell: bytes) -> str:
+    """A cell of either dialect as a term. A quoted triple becomes an opaque blank node."""
+    text = cell.decode(errors="replace")
+    if text.startswith("_:"):
+        return _blank(text[2:])
+    if text[:1] + text[-1:] == "<>":
+        text = unescape(text[1:-1])
+    elif text[:1] + text[-1:] == '""':
+        text = text[1:-1].replace('""', '"')
+    elif " " not in text:
+        raise DialectError
+    return _blank(text) if text.startswith("nodeID://") else safe_term(text)

@@ -1,0 +1,4 @@
+# Add triples to the default graph.
+INSERT DATA {
+  #{triples}
+}
