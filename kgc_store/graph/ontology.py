@@ -123,8 +123,8 @@ class _Axioms:
         groups = [members for subject, members in self.lists(OWL + "members") if all_disjoint[subject]]
         groups += [members for _, members in self.lists(OWL + "disjointUnionOf")]
         listed = [pair for group in groups for pair in combinations([c for c in group if class_of[c] >= 0], 2)]
-        pairs = class_of[np.concatenate([self.table.pairs(OWL + "disjointWith"), _pairs(listed)])]
-        return pairs.compress((pairs >= 0).all(axis=1), axis=0)
+        pairs: Ints = class_of[np.concatenate([self.table.pairs(OWL + "disjointWith"), _pairs(listed)])]
+        return pairs[np.flatnonzero(pairs.min(axis=1) >= 0)]
 
     def implications(self) -> Ints:
         """Pairs of roles, numbered 2 * term + inverse."""

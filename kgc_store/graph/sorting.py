@@ -83,7 +83,7 @@ def sort_triples(table: Table, reading: Reading) -> Ints:
     # Merely being declared a class is not enough: data sets do say that of ordinary entities.
     in_use = table.mask(s[axiom], o[axiom], classes, p, s[shacl[p]], o[shacl[p]])
     properties = typed_as(table.named(*(name for name in _DECLARATIONS if name.endswith("Property"))))
-    vocabulary = typed_as(table.named(*_DECLARATIONS)) & (in_use | properties)
+    vocabulary = typed_as(table.named(*_DECLARATIONS)) & (in_use | properties) | table.under(*SCHEMA_ORG)
     expressions = typed_as(standard & ~top & ~table.named(*_DECLARATIONS) & ~table.under(RDF))
 
     kinds = np.zeros(len(s), np.int8)
@@ -103,9 +103,29 @@ def sort_triples(table: Table, reading: Reading) -> Ints:
     ):
         kinds[rows & (kinds == Kind.FACT)] = kind
 
-    # A link to a class is a fact (a patient's diagnosis), unless it only mirrors an annotation of that class.
-    sizes = (len(table.terms),) * 2
-    annotated = distinct(pack(table.triples[kinds == Kind.ANNOTATION][:, ::2], sizes))
-    to_class = np.flatnonzero((kinds == Kind.FACT) & vocabulary[o])
-    kinds[to_class[contains(annotated, pack(table.triples[to_class][:, ::-2], sizes))]] = Kind.ANNOTATION
+    kinds[_extend_annotations(table, kinds, typing, vocabulary)] = Kind.ANNOTATION
     return kinds
+
+
+def _extend_annotations(table: Table, kinds: Ints, typing: Bools, vocabulary: Bools) -> Bools:
+    """The seeming facts and types that only serve the annotations of an ontology."""
+    s, p, o = table.triples.T
+    size = len(table.terms)
+    annotations = table.triples[(kinds == Kind.ANNOTATION) & ~typing][:, ::2]
+
+    # Tags, units and the like: classes most of whose instances are what annotations point to.
+    typed, classes = s[kinds == Kind.TYPE], o[kinds == Kind.TYPE]
+    cited = table.mask(annotations[:, 1])[typed]
+    of_ontology = 2 * np.bincount(classes[cited], minlength=size) > np.bincount(classes, minlength=size)
+    found: Bools = table.mask(typed[of_ontology[classes]])[s] & (kinds <= Kind.TYPE)
+
+    # Retired terms lose their declaration, and keep only a note such as "replaced by".
+    facts = kinds == Kind.FACT
+    annotating = np.bincount(p[kinds == Kind.ANNOTATION], minlength=size) > np.bincount(p[facts], minlength=size)
+    found |= facts & ~table.mask(typed, s[facts & ~annotating[p]], o[facts & ~annotating[p]])[s]
+
+    # A link to a class is a fact (a patient's diagnosis), unless it only mirrors an annotation of that class.
+    to_class = np.flatnonzero(facts & vocabulary[o])
+    mirrors = contains(distinct(pack(annotations, (size, size))), pack(table.triples[to_class][:, ::-2], (size, size)))
+    found[to_class[mirrors]] = True
+    return found

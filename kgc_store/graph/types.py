@@ -25,8 +25,8 @@ class Typing:
     def violations(self, triples: Ints) -> Bools:
         """(n, 2): g and h of Eq. 2, whether the subject lies outside the domain and the object outside the range."""
         constraints = self.constraint[triples[:, 1]]
-        outside: Bools = np.asarray(constraints >= 0)
-        outside[outside] = ~relates(self.satisfied, triples[:, ::2][outside], constraints[outside])
+        outside, constrained = np.zeros(constraints.shape, np.bool_), constraints >= 0
+        outside[constrained] = ~relates(self.satisfied, triples[:, ::2][constrained], constraints[constrained])
         return outside
 
     def members(self, predicate: int, side: int) -> Ints | None:

@@ -28,7 +28,8 @@ def vetoed(graph: Graph, typing: Typing, triples: Ints, entailment: Entailment |
 
     index, s, roles, o = implied(graph, triples, only(schema.implies, np.repeat(schema.asymmetric, 2)))
     if len(index):
-        veto[index[entailment.holds(oriented(o, roles, s))]] = True
+        own = index * 2 * schema.n_properties + roles  # a symmetric sub-property implies its own reverse
+        veto[index[entailment.holds(oriented(o, roles, s)) | contains(np.sort(own), own ^ 1)]] = True
 
     index, s, roles, o = implied_among(graph, triples, schema.functional)
     if len(index):
