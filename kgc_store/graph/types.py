@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import vstack
 
 from kgc_store.arrays import Bools, Ints, Sparse, relates, relation
 from kgc_store.graph.indexed import Graph
+
+_BLOCK = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +45,23 @@ class Typing:
 def close_types(graph: Graph) -> Typing:
     """Types follow from `graph.types` and `graph.facts` alone, so facts that were held out contribute none."""
     schema, n = graph.schema, graph.n_entities
-    s, p, o = graph.facts[(schema.constraint >= 0).any(axis=1)[graph.facts[:, 1]]].T
+    s, p, o = graph.facts[(schema.constraint.max(axis=1) >= 0)[graph.facts[:, 1]]].T
     roles = relation(graph.same[np.append(s, o)], np.append(2 * p, 2 * p + 1), (n, 2 * schema.n_properties))
-    asserted = relation(graph.same[graph.types[:, 0]], graph.types[:, 1], (n, graph.n_classes)) @ schema.superclasses
-    classes = (asserted + roles @ schema.domains)[graph.same]
-    asserted = asserted[graph.same]
-
-    satisfied = classes @ schema.constraint_classes.T.astype(np.int32)
-    satisfied.data = satisfied.data == np.diff(schema.constraint_classes.indptr)[satisfied.indices]
-    satisfied.eliminate_zeros()
-    for matrix in (classes, asserted, satisfied):
-        matrix.sort_indices()
+    types = relation(graph.same[graph.types[:, 0]], graph.types[:, 1], (n, graph.n_classes))
+    blocks = []
+    for start in range(0, max(n, 1), _BLOCK):
+        entities = graph.same[start : start + _BLOCK]
+        asserted = types[entities] @ schema.superclasses
+        classes = (asserted + roles[entities] @ schema.domains).tocsc()  # transposing twice is the fastest sort
+        blocks.append((classes.tocsr(), asserted.tocsc().tocsr(), _satisfied(classes, schema.constraint_classes)))
+    classes, asserted, satisfied = (vstack(parts, format="csr") for parts in zip(*blocks, strict=True))
     return Typing(classes, asserted, schema.constraint, satisfied)
+
+
+def _satisfied(classes: Sparse, constraints: Sparse) -> Sparse:
+    """(entities, constraints), from a block of (entities, classes) stored by column."""
+    starts, sizes = constraints.indptr[:-1], np.diff(constraints.indptr)
+    satisfied = classes[:, constraints.indices[starts]]
+    for step in range(1, sizes.max(initial=0)):
+        satisfied = satisfied.multiply(classes[:, constraints.indices[starts + np.minimum(step, sizes - 1)]])
+    return satisfied.tocsr()
