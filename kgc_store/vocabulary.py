@@ -1,5 +1,6 @@
-"""Namespaces of the standard vocabularies, as plain strings."""
+"""Namespaces of our own and the standard vocabularies, as plain strings."""
 
+KGC = "urn:kgc:"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 OWL = "http://www.w3.org/2002/07/owl#"

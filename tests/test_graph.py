@@ -45,6 +45,7 @@ ANNOTATIONS, PLUMBING = "annotations of classes and properties", "other RDFS and
             ":q a rdf:Property ; :replacedBy :p, :r . :retired :replacedBy :p .",
             {ANNOTATIONS: 3, PLUMBING: 1},
         ),
+        ("<urn:kgc:run:1> a <urn:kgc:Run> ; :used :a .", {"records written by kgc-store": 2}),
         ("schema:Monday a schema:DayOfWeek ; :source :s .", {ANNOTATIONS: 2}),
     ],
 )

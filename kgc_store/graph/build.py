@@ -28,7 +28,7 @@ def build_graph(links: "Links", reading: Reading = _STANDARD_READING) -> Knowled
     kinds = sort_triples(table, reading)
     facts = table.triples[kinds == Kind.FACT]
     entities = table.mask(facts[:, 0], facts[:, 2], table.triples[kinds == Kind.TYPE, 0])
-    knowledge = _assemble(table, kinds, entities, table.mask(facts[:, 1]), reading, links.literals)
+    knowledge = _assemble(table, kinds, entities, table.mask(facts[:, 1]), reading, [links])
     return replace(knowledge, source_graphs=list(links.graphs))
 
 
@@ -51,8 +51,7 @@ def build_splits(
     facts = table.triples[is_fact & ~in_schema]
     entities, predicates = table.mask(facts[:, 0], facts[:, 2]), table.mask(facts[:, 1])
     known = in_train | in_schema & ~is_fact
-    literals = train.literals + schema.literals
-    knowledge = _assemble(table.where(known), kinds[known], entities, predicates, reading, literals)
+    knowledge = _assemble(table.where(known), kinds[known], entities, predicates, reading, [train, schema])
     valid_facts, test_facts = (
         _renumber(table.triples[is_fact & split], entities, predicates) for split in (in_valid, in_test)
     )
@@ -60,7 +59,7 @@ def build_splits(
 
 
 def _assemble(
-    table: Table, kinds: Ints, entities: Bools, predicates: Bools, reading: Reading, literals: int
+    table: Table, kinds: Ints, entities: Bools, predicates: Bools, reading: Reading, sources: list["Links"]
 ) -> Knowledge:
     _check_predicates(table, reading)
     types = table.triples[kinds == Kind.TYPE][:, ::2]
@@ -84,7 +83,11 @@ def _assemble(
         type_predicate=reading.type_predicate,
     )
     counts = np.bincount(kinds, minlength=len(Kind)).tolist()
-    left_out = {"literals": literals} | {reason: counts[kind] for kind, reason in REASONS.items()}
+    left_out = {
+        "literals": sum(links.literals for links in sources),
+        **{reason: counts[kind] for kind, reason in REASONS.items()},
+        "unusable terms": sum(links.unusable for links in sources),
+    }
     return Knowledge(terms, graph, {reason: n for reason, n in left_out.items() if n}, [], ontology.declarations)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from kgc_store.arrays import Bools, Ints, contains, distinct, pack
 from kgc_store.graph.reading import Reading
 from kgc_store.graph.table import Table
-from kgc_store.vocabulary import OWL, RDF, RDFS, SCHEMA_ORG, SHACL, SWRL
+from kgc_store.vocabulary import KGC, OWL, RDF, RDFS, SCHEMA_ORG, SHACL, SWRL
 
 TOP = (OWL + "Thing", RDFS + "Resource", OWL + "NamedIndividual", *(base + "Thing" for base in SCHEMA_ORG))
 """Classes that everything belongs to."""
@@ -47,6 +47,7 @@ class Kind(IntEnum):
     REIFICATION = 8
     ANNOTATION = 9
     PLUMBING = 10
+    OWN = 11
 
 
 REASONS = {
@@ -60,6 +61,7 @@ REASONS = {
     Kind.REIFICATION: "reified statements",
     Kind.ANNOTATION: "annotations of classes and properties",
     Kind.PLUMBING: "other RDFS and OWL vocabulary",
+    Kind.OWN: "records written by kgc-store",
 }
 
 
@@ -74,7 +76,7 @@ def sort_triples(table: Table, reading: Reading) -> Ints:
 
     standard, top = table.under(*_STANDARD), table.named(*TOP)
     axiom = table.named(*_AXIOMS, reading.subclass_predicate)[p]
-    shacl = table.under(SHACL)
+    shacl, own = table.under(SHACL), table.under(KGC)
     links_cells = table.named(RDF + "first", RDF + "rest") | table.under(RDF + "_")
     cells = table.mask(s[links_cells[p]]) | table.named(RDF + "nil")
     # A member of a container is linked by rdf:_1 and so on; a container with an IRI may well have facts too.
@@ -88,6 +90,7 @@ def sort_triples(table: Table, reading: Reading) -> Ints:
 
     kinds = np.zeros(len(s), np.int8)
     for kind, rows in (  # the first that matches wins
+        (Kind.OWN, own[s] | own[p] | own[o]),
         (Kind.AXIOM, axiom | typing & table.named(*_CHARACTERISTICS)[o]),
         (Kind.SAME, table.named(OWL + "sameAs")[p]),
         (Kind.TRIVIAL, typing & top[o]),
