@@ -4,7 +4,6 @@ Command modules import the engine inside their function, so that `kgc --help` st
 """
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,14 +13,23 @@ import typer
 
 from kgc_store import __version__
 from kgc_store.cli.display import note, print_json
+from kgc_store.cli.exits import BAD_INPUT, BUSY, FAILED
 from kgc_store.cli.options import with_settings
 from kgc_store.errors import BusyError, InputError, KgcError
 from kgc_store.job.signals import Stopped, stop_on_signals
 
 # Each name is a module of this package with a function of the same name.
-COMMANDS: list[str] = []
-
-FAILED, BAD_INPUT, BUSY = 1, 2, 4
+COMMANDS = [
+    "load",
+    "sync",
+    "query",
+    "evaluate",
+    "doctor",
+    "init",
+    "status",
+    "rollback",
+    "clean",
+]
 
 
 def _show_version(wanted: bool) -> None:
@@ -66,8 +74,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def _describe(error: BaseException, command: str) -> tuple[str, int]:
     match error:
-        case Stopped(number):
-            return f"stopped by {signal.Signals(number).name}", 128 + number
+        case Stopped():
+            return str(error), error.exit_code
         case InputError():
             return str(error), BAD_INPUT
         case BusyError():

@@ -2,15 +2,21 @@
 
 import json
 import re
+import shlex
+import shutil
 import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from kgc_store.progress import Progress
+from kgc_store.store.connection import redact
 
 SECONDS_BETWEEN_LOG_LINES = 15
+MOST_WRAPPED_ROWS = 1000
+"""rich takes seconds to lay out longer tables."""
 # Control characters and direction overrides, with which a label could rewrite the terminal.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -30,6 +36,17 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def command_line(*words: str) -> str:
+    """A `kgc` command that the user can paste, also where `kgc` is not on the PATH."""
+    program = "kgc" if shutil.which("kgc") or Path(sys.argv[0]).name != "kgc" else sys.argv[0]
+    return shlex.join([program, *map(redact, words)])
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def print_json(result: Any) -> None:
     print(json.dumps(result, indent=2 if sys.stdout.isatty() else None, default=str))
 
@@ -38,6 +55,14 @@ def print_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], *, right: Collection[str] = (), title: str | None = None
 ) -> None:
     """Print rows as a table; the columns in `right` are aligned as numbers. Cells are text, never markup."""
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in (columns, *rows)]
+    if not sys.stdout.isatty() or len(cells) > MOST_WRAPPED_ROWS:
+        # Each row stays on one line, for grep.
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        specs = [f"{{:{'>' if name in right else '<'}{width}}}" for name, width in zip(columns, widths, strict=True)]
+        lines = ("  ".join(specs).format(*row).rstrip() for row in cells)
+        print(*([printable(title)] if title else []), *lines, sep="\n")
+        return
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -46,10 +71,9 @@ def print_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in columns:
         table.add_column(Text(printable(name)), justify="right" if name in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
-    # In a pipe or a log each row stays on one line, for grep.
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    for row in cells[1:]:
+        table.add_row(*map(Text, row))
+    console = Console()
     if title:
         console.print(Text(printable(title), style="bold"))
     console.print(table)

@@ -4,18 +4,19 @@ import os
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from types import GenericAlias
 from typing import Annotated, Any, get_args
 
 import typer
 
 from kgc_store.cli.display import note
+from kgc_store.declared import Declared, declared_in
 from kgc_store.errors import InputError
-from kgc_store.job.config import JOB_FILE, Declared, JobFile, absolute, declared_in
+from kgc_store.job.config import JOB_FILE, JobFile, absolute
 from kgc_store.job.definition import GROUPS
 from kgc_store.settings import Settings
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and write nothing.")]
 
 _STORE_HELP = "Folder of an embedded store, or URL of a SPARQL query endpoint."
 _CONFIG = typer.Option(
@@ -92,7 +93,8 @@ def _is_argument(parameter: Parameter) -> bool:
 
 
 def _parameter(name: str, kind: Any, declaration: Any, optional: bool = True) -> Parameter:
-    annotation = Annotated[kind | None if optional else kind, declaration]
+    kind = kind | None if optional else kind
+    annotation = Annotated[kind, declaration]
     return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=None if optional else Parameter.empty)
 
 
@@ -106,4 +108,5 @@ def _flag(name: str, setting: Declared, panel: str) -> Parameter:
     option = typer.Option(
         spelling, help=help.replace("[", r"\["), metavar=metavar, rich_help_panel=panel, show_default=False
     )
-    return _parameter(name, GenericAlias(list, setting.kind) if setting.repeatable else setting.kind, option)
+    kind: Any = setting.kind
+    return _parameter(name, list[kind] if setting.repeatable else kind, option)

@@ -4,55 +4,20 @@ import difflib
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar
 
+from kgc_store.declared import Declared, declared_in
 from kgc_store.errors import InputError
 from kgc_store.settings import Settings
+from kgc_store.store.connection import is_url
 
 JOB_FILE = Path("kgc.toml")
 S = TypeVar("S", bound=Settings)
 
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes", Path: "a path"}
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-
-
-@dataclass(frozen=True)
-class Declared:
-    """One field of a settings group, as users meet it."""
-
-    name: str
-    key: str
-    """Its name in the job file, and after `--` on the command line."""
-    kind: type
-    repeatable: bool
-    default: Any
-    help: str
-
-    @property
-    def variable(self) -> str:
-        return "KGC_" + self.key.upper().replace("-", "_")
-
-
-@cache
-def declared_in(group: type[Settings]) -> tuple[Declared, ...]:
-    hints, found = get_type_hints(group), []
-    for each in fields(group):
-        hint = hints[each.name]
-        if isinstance(hint, UnionType):
-            hint = next(member for member in get_args(hint) if member is not NoneType)
-        repeatable = get_origin(hint) is tuple
-        key = (each.metadata["flag"] or each.name.replace("_", "-")).removeprefix("--")
-        kind = get_args(hint)[0] if repeatable else hint
-        found.append(Declared(each.name, key, kind, repeatable, each.default, each.metadata["help"]))
-    return tuple(found)
-
-
-def is_url(location: object) -> bool:
-    return isinstance(location, str) and location.lower().startswith(("http://", "https://"))
 
 
 def absolute(location: str | Path, folder: Path = Path()) -> str:
@@ -64,7 +29,6 @@ def absolute(location: str | Path, folder: Path = Path()) -> str:
 class JobFile:
     """The checked contents of a job file. Paths in it count from its own folder, as cron starts anywhere."""
 
-    path: Path | None = None
     store: str | None = None
     values: Mapping[str, Any] = field(default_factory=dict)
 
@@ -90,8 +54,8 @@ class JobFile:
             if key in values:
                 raise InputError(f"{path} sets {key} twice; keep one")
             values[key] = _from_file(known[key], value, path)
-        store = values.pop("store", None)
-        return cls(path, store and absolute(store, path.parent), values)
+        values |= {key: absolute(values[key], path.parent) for key in ("store", "output-store") if values.get(key)}
+        return cls(values.pop("store", None), values)
 
     def resolve(self, group: type[S], flags: Mapping[str, Any]) -> S:
         """The group, from `flags` by key (None if not given), then the environment, then this file."""
@@ -111,7 +75,7 @@ def _from_file(setting: Declared, value: Any, path: Path) -> Any:
         if setting.kind is Path and isinstance(item, str):
             return path.parent / Path(item).expanduser()
         if type(item) is setting.kind or (setting.kind is float and type(item) is int):
-            return setting.kind(item)
+            return float(item) if setting.kind is float else item
         raise InputError(f"{setting.key} in {path} must be {_WANTED[setting.kind]}, not {item!r}")
 
     return tuple(map(one, value if isinstance(value, list) else [value])) if setting.repeatable else one(value)

@@ -1,0 +1,1 @@
+"""Predictions, runs and reviews as RDF, and the safe replacement of the graphs that hold them."""
