@@ -119,7 +119,7 @@ def _refuse_foreign(store: Store, graph: str) -> None:
         return
     seal = _seal(store, graph, graph)
     found = store.number(query_text("store/count-plain", graph=graph, staging=staging_graph(graph)))
-    if found > (seal.plain if seal else 0):
+    if found > (seal.plain if seal else 0) or (seal and store.count(graph) > seal.triples):
         raise StoreError(
             f"the graph {graph} holds triples that kgc did not write; move them to another graph, "
             "or name another output graph"

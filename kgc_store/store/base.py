@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -12,11 +13,17 @@ from kgc_store.progress import Progress
 from kgc_store.store.links import Links
 from kgc_store.store.texts import Fragment, form, pattern, query_text
 
-Term = NamedNode | BlankNode | Literal | Triple
-
 
 class StoreBusyError(StoreError):
     """Another process holds the embedded store. It may be free later."""
+
+
+@contextmanager
+def syntax_errors(kind: type[Exception] = SyntaxError) -> Iterator[None]:
+    try:
+        yield
+    except kind as error:
+        raise InputError(f"syntax error: {' '.join(str(error).split())[:300]}; correct the text") from None
 
 
 @dataclass
@@ -31,6 +38,13 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def number(self) -> int:
+        """The answer to a query for one count."""
+        count = self.rows[0][0] if len(self.rows) == 1 else None
+        if not isinstance(count, Literal) or not count.value.isdecimal():
+            raise StoreError("the store gave no number for a count; it may have run out of time, so try again")
+        return int(count.value)
 
 
 Answer = Rows | bool | list[Triple]
@@ -57,8 +71,11 @@ class Store(ABC):
 
     location: str
     """Where the store is, without any secret."""
-    kind: str
-    """The product behind it, as far as is known."""
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """The product behind it, as far as is known."""
 
     def query(self, text: str) -> Answer:
         """Rows for SELECT, a bool for ASK, triples for CONSTRUCT and DESCRIBE. The answer is complete."""
@@ -111,14 +128,7 @@ class Store(ABC):
         return answer
 
     def number(self, text: str) -> int:
-        """The answer to a query for one count."""
-        return self._number(self.select(text))
-
-    def _number(self, answer: Rows) -> int:
-        rows = answer.rows
-        if len(rows) != 1 or not isinstance(rows[0][0], Literal) or not rows[0][0].value.isdecimal():
-            raise StoreError(f"{self.location} gave no number for a count; it may have timed out, so try again")
-        return int(rows[0][0].value)
+        return self.select(text).number()
 
     def count(self, graph: str | None) -> int:
         """Triples in a named graph, or in the default graph."""

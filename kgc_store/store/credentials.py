@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
-from urllib.request import HTTPDigestAuthHandler, Request, parse_http_list, parse_keqv_list
+from urllib.request import HTTPDigestAuthHandler, HTTPPasswordMgr, Request, parse_http_list, parse_keqv_list
 
 from kgc_store.errors import InputError, StoreError
 from kgc_store.store.connection import Connection
@@ -34,7 +34,8 @@ class Credentials:
         self._only = connection.auth
         self._scheme = "basic" if connection.auth == "basic" else ""
         self._challenge: dict[str, str] = {}
-        self._digest = HTTPDigestAuthHandler()
+        self._passwords = HTTPPasswordMgr()
+        self._digest = HTTPDigestAuthHandler(self._passwords)
         self._basic = base64.b64encode(f"{self._user}:{self._password}".encode()).decode()
 
     def __bool__(self) -> bool:
@@ -48,7 +49,7 @@ class Credentials:
         if self._scheme == "basic":
             return f"Basic {self._basic}"
         try:
-            self._digest.add_password(self._challenge["realm"], request.full_url, self._user, self._password)
+            self._passwords.add_password(self._challenge["realm"], request.full_url, self._user, self._password)
             return f"Digest {self._digest.get_authorization(request, self._challenge)}"
         except (KeyError, ValueError, OSError):
             raise StoreError("the server asks for a kind of digest other than MD5; enable MD5 or basic") from None
@@ -65,7 +66,7 @@ class Credentials:
                     self._challenge["algorithm"] = "MD5"
                     return True
         if self._scheme or self._only:
-            return bool(self._challenge) and self._scheme == "digest" and not self._only == "basic"
+            return self._scheme == "digest"
         self._scheme = "basic"
         return True
 

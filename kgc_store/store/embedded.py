@@ -9,7 +9,7 @@ import pyoxigraph as ox
 
 from kgc_store.errors import InputError, StoreError
 from kgc_store.progress import Progress
-from kgc_store.store.base import Answer, Rows, Scope, Store, StoreBusyError
+from kgc_store.store.base import Answer, Rows, Scope, Store, StoreBusyError, syntax_errors
 from kgc_store.store.links import BLOCK, Collector, Links, safe_term, whole_lines
 from kgc_store.store.texts import Fragment, iri, query_text
 
@@ -63,9 +63,8 @@ class EmbeddedStore(Store):
     def _errors(self, *, writing: bool = False) -> Iterator[None]:
         self._written |= writing
         try:
-            yield
-        except SyntaxError as error:
-            raise InputError(f"syntax error: {' '.join(error.msg.split())[:300]}; correct the text") from None
+            with syntax_errors():
+                yield
         except (OSError, RuntimeError) as error:
             raise StoreError(f"the store {self.location} failed: {error}") from None
 

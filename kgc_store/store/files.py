@@ -88,7 +88,7 @@ class Spool:
             with _seekable(path) as raw, tempfile.TemporaryFile() as parsed:
                 self._parse(raw, path, name, parsed)
                 raw.seek(0)
-                label = _Labels(hashlib.file_digest(raw, "sha1").hexdigest()[:16])  # type: ignore[arg-type]
+                label = _Labels(hashlib.file_digest(raw, "sha1").hexdigest()[:16])  # type: ignore[call-overload]
                 for block in _blocks(parsed):
                     self.statements += block.count(b"\n")
                     self.file.write(label.relabel(block))
@@ -167,7 +167,7 @@ class _Text:
         self.line = 0
         """If set to 1, reads stop at line ends and this counts them."""
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = BLOCK) -> bytes:
         data = self._stream.readline(size) if self.line else self._stream.read(size)
         self.line += bool(self.line and data.endswith(b"\n"))
         self._size += len(data)

@@ -14,31 +14,41 @@ class Layout:
     """False if what looks like a default graph is only ever the union of the named ones."""
 
 
-# Kind, a pattern for the Server header, a pattern for the end of the query path, and what replaces that end for
-# updates and for the graph store. The first match counts.
+VIRTUOSO_GRAPH = "http://www.openlinksw.com/schemas/virtrdf#"
+_REPOSITORY = r"(/repositories/[^/]+)"
+
+# Kind, a pattern for the Server header and host, a pattern for the end of the query path, and what replaces that end
+# for updates and for the graph store. The first match counts. The query URL is never guessed to be the graph store
+# too: Blazegraph would put such an upload into the default graph.
 _LAYOUTS = (
-    ("Virtuoso", "virtuoso", r"/sparql(-auth)?", "/sparql-auth", "/sparql-graph-crud-auth"),
-    ("Virtuoso", "virtuoso", r"", "", None),
-    ("Oxigraph", "oxigraph", r"/(query|sparql)", "/update", "/store"),
-    ("RDF4J or GraphDB", "", r"(/repositories/[^/]+)", r"\1/statements", r"\1/rdf-graphs/service"),
+    ("Virtuoso", "^virtuoso", r"/sparql(-auth)?", "/sparql-auth", "/sparql-graph-crud-auth"),
+    ("Virtuoso", "^virtuoso", r"", "", None),
+    ("Oxigraph", "^oxigraph/", r"/(query|sparql)", "/update", "/store"),
+    ("RDF4J or GraphDB", "", _REPOSITORY, r"\1/statements", r"\1/rdf-graphs/service"),
     ("Blazegraph", "", r"(/(namespace/[^/]+|blazegraph|bigdata)/sparql)", r"\1", None),
     ("Stardog", "stardog|:5820$", r"/query(/reasoning)?", "/update", ""),
     ("Neptune", r"neptune\.amazonaws", r"/sparql", "/sparql", "/sparql/gsp/"),
-    ("Oxigraph", "", r"^/query", "/update", "/store"),
-    ("Fuseki", "", r"(?<=.)/(query|sparql)", "/update", "/data"),
-    ("QLever or another SPARQL server", "", r"", "", ""),
+    ("SPARQL server", "", r"^/query", "/update", "/store"),
+    ("Fuseki or similar", "", r"(?<=.)/(query|sparql)", "/update", "/data"),
+    ("SPARQL server", "", r"", "", None),
 )
 
 
 def layout_of(url: str, server: str) -> Layout:
-    """`server` is the Server header. A wrong guess at the graph store is harmless: INSERT DATA takes over."""
+    """`server` is the Server header."""
     parts = urlsplit(url)
     path, sign = parts.path.rstrip("/"), f"{server} {parts.netloc}"
-    kind, _, end, *ends = next(
+    kind, _, end, update, graph_store = next(
         row for row in _LAYOUTS if re.search(row[1], sign, re.I) and re.search(row[2] + "$", path)
     )
-    update, graph_store = (
-        None if new is None else parts._replace(path=re.sub(end + "$", new, path, count=1) or "/").geturl()
-        for new in ends
-    )
-    return Layout(kind, update or url, graph_store, default_graph=kind != "Virtuoso")
+
+    def derive(new_end: str) -> str:
+        return parts._replace(path=re.sub(end + "$", new_end, path, count=1)).geturl() if end else url
+
+    return Layout(kind, derive(update), None if graph_store is None else derive(graph_store), kind != "Virtuoso")
+
+
+def query_parameters(url: str) -> dict[str, str]:
+    """What a reasoner infers is no evidence, and may follow from our own output. The URL can ask for it."""
+    parts = urlsplit(url)
+    return {"infer": "false"} if re.search(_REPOSITORY + "/?$", parts.path) and "infer=" not in parts.query else {}

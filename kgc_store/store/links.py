@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 from pyoxigraph import NamedNode
 
-from kgc_store.arrays import Bools, Ints
+from kgc_store.arrays import Bools, Ints, distinct_rows, flagged
 
 BLOCK = 1 << 20
 """Bytes of text that are handled at a time."""
@@ -34,6 +34,10 @@ class Links:
     def blank(self) -> Bools:
         """Which terms are blank nodes."""
         return np.array([term.startswith("_:") for term in self.terms], bool)
+
+    def with_blanks(self) -> Bools:
+        """Which triples have a blank node."""
+        return np.asarray(self.blank()[self.triples].any(axis=1))
 
     def without(self, unusable: Bools) -> "Links":
         return replace(self, triples=self.triples[~unusable], unusable=self.unusable + int(unusable.sum()))
@@ -95,26 +99,14 @@ def unescape(text: str) -> str:
     return re.sub(r"\\u([0-9A-Fa-f]{4})|\\U(00[01][0-9A-Fa-f]{5})", lambda m: chr(int(m[1] or m[2], 16)), text)
 
 
-def distinct(triples: Ints) -> Ints:
-    """The distinct rows, sorted."""
-    s, p, o = triples.T
-    pairs = (s.astype(np.int64) << 32) | o
-    order = np.lexsort((pairs, p))
-    pairs, p = pairs[order], p[order]
-    first = np.ones(len(order), bool)
-    first[1:] = (pairs[1:] != pairs[:-1]) | (p[1:] != p[:-1])
-    return triples[order[first]]
-
-
 def merge(parts: Sequence[Links]) -> Links:
     """The union of several reads, without repeats and without terms that no triple uses."""
     ids: defaultdict[str, int] = defaultdict(count().__next__)
     blocks = [np.fromiter(map(ids.__getitem__, part.terms), np.int32)[part.triples] for part in parts]
-    triples = distinct(np.concatenate([np.empty((0, 3), np.int32), *blocks]))
+    triples = distinct_rows(np.concatenate([np.empty((0, 3), np.int32), *blocks]))
     links = Links(list(ids), triples, sum(part.literals for part in parts), [], sum(part.unusable for part in parts))
     links = links.without(links.blank()[triples[:, 1]])
-    used = np.zeros(len(ids), bool)
-    used[links.triples] = True
+    used = flagged(len(ids), links.triples)
     links.terms = [links.terms[at] for at in np.flatnonzero(used).tolist()]
     links.triples = (np.cumsum(used, dtype=np.int32) - 1)[links.triples]
     return links

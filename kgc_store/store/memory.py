@@ -1,7 +1,6 @@
 """An rdflib `Graph` or `Dataset` as a store."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import pyoxigraph as ox
@@ -10,7 +9,7 @@ from rdflib.plugins.sparql import prepareQuery, prepareUpdate
 
 from kgc_store.errors import InputError
 from kgc_store.progress import Progress
-from kgc_store.store.base import Answer, Rows, Scope, Store
+from kgc_store.store.base import Answer, Rows, Scope, Store, syntax_errors
 from kgc_store.store.links import Collector, Links, is_iri, safe_term
 from kgc_store.store.texts import iri
 
@@ -21,10 +20,10 @@ class RdflibStore(Store):
     kind = location = "rdflib"
 
     def __init__(self, graph: rdflib.Graph) -> None:
-        if not graph.store.graph_aware:
-            raise InputError("this rdflib store has no named graphs; copy the triples into an rdflib.Dataset")
-        self._whole = isinstance(graph, rdflib.ConjunctiveGraph)
-        self._default = graph.default_context if isinstance(graph, rdflib.ConjunctiveGraph) else graph
+        if not graph.store.graph_aware or type(graph) is rdflib.ConjunctiveGraph:
+            raise InputError("this kind of rdflib graph cannot keep graphs apart; use an rdflib.Dataset")
+        self._whole = isinstance(graph, rdflib.Dataset)
+        self._default = graph.default_graph if isinstance(graph, rdflib.Dataset) else graph
         self._dataset = _View(self._default)
 
     def _graph(self, name: str | None) -> rdflib.Graph:
@@ -39,7 +38,7 @@ class RdflibStore(Store):
         return [graph for graph in self._default.store.contexts() if graph.identifier != self._default.identifier]
 
     def _query(self, text: str) -> Answer:
-        with _syntax():
+        with syntax_errors(Exception):  # the kind that rdflib raises for an unknown prefix
             prepared = prepareQuery(text)
         result: Any = self._dataset.query(prepared)
         if result.type == "ASK":
@@ -50,14 +49,15 @@ class RdflibStore(Store):
         return [ox.Triple(*map(_term, triple)) for triple in result]
 
     def update(self, text: str, *, idempotent: bool = False) -> None:
-        with _syntax():
+        with syntax_errors(Exception):  # the kind that rdflib raises for an unknown prefix
             prepared = prepareUpdate(text)
         self._dataset.update(prepared)
 
     def add(self, graph: str | None, ntriples: bytes) -> None:
         target = self._graph(graph)
-        with _syntax():
-            triples = [tuple(map(_node, quad.triple)) for quad in ox.parse(ntriples, ox.RdfFormat.N_TRIPLES)]
+        with syntax_errors():
+            quads = ox.parse(ntriples, ox.RdfFormat.N_TRIPLES, rename_blank_nodes=True)
+            triples = [tuple(map(_node, quad.triple)) for quad in quads]
         target.addN((s, p, o, target) for s, p, o in triples)
 
     def count(self, graph: str | None) -> int:
@@ -93,14 +93,6 @@ class _View(rdflib.Dataset):
         return self.store.contexts(triple)
 
 
-@contextmanager
-def _syntax() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # rdflib raises a bare Exception for an unknown prefix
-        raise InputError(f"syntax error: {' '.join(str(error).split())[:300]}; correct the text") from None
-
-
 def _text(node: rdflib.term.Node) -> str:
     return f"_:{node}" if isinstance(node, rdflib.BNode) else str(node)
 
@@ -119,4 +111,6 @@ def _node(term: Any) -> rdflib.term.Node:
     if isinstance(term, ox.Literal):
         plain = term.language or term.datatype.value == str(rdflib.XSD.string)
         return rdflib.Literal(term.value, term.language, None if plain else term.datatype.value, normalize=False)
+    if isinstance(term, ox.Triple):
+        raise InputError("rdflib cannot hold quoted triples; use a folder or a pyoxigraph.Store")
     return rdflib.BNode(term.value) if isinstance(term, ox.BlankNode) else rdflib.URIRef(term.value)

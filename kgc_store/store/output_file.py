@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import pyoxigraph as ox
 
-from kgc_store.errors import InputError, StoreError
+from kgc_store.errors import InputError
+from kgc_store.files import replacing
 from kgc_store.store.embedded import EmbeddedStore
 from kgc_store.store.files import COMPRESSIONS, Spool, syntax_of
 from kgc_store.store.labels import USUAL_PREFIXES
@@ -60,15 +61,6 @@ class FileStore(EmbeddedStore):
         if not self._syntax.supports_datasets:
             quads = (quad.triple for quad in quads)
         prefixes = {name: USUAL_PREFIXES[name] for name in ("kgc", "prov", "rdf", "rdfs", "xsd")}
-        draft = self._path.with_name(f".{self._path.name}.partial")
-        opener = COMPRESSIONS.get(self._path.suffix[1:].lower(), (b"", open))[1]
-        try:
-            with opener(draft, "wb") as output:
-                ox.serialize(quads, output, self._syntax, prefixes=prefixes)
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())
-            draft.replace(self._path)
-        except OSError as error:
-            raise StoreError(f"cannot write {self._path}: {error.strerror}; free space or name another file") from None
-        finally:
-            draft.unlink(missing_ok=True)
+        compression = COMPRESSIONS.get(self._path.suffix[1:].lower())
+        with replacing(self._path) as file, compression[1](file, "wb") if compression else nullcontext(file) as output:
+            ox.serialize(quads, output, self._syntax, prefixes=prefixes)

@@ -1,22 +1,21 @@
 """Reading an endpoint completely: count, read, compare, and page only where a cap or a time limit forces it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 from pyoxigraph import NamedNode
 
 from kgc_store.errors import StoreError
 from kgc_store.progress import Progress
-from kgc_store.store.base import Scope
+from kgc_store.store.base import Scope, Store
 from kgc_store.store.links import Links, merge
-from kgc_store.store.results import JSON, TSV, DialectError, collect, decode, read_tsv
+from kgc_store.store.protocol import Protocol
+from kgc_store.store.results import JSON, QUOTED, TSV, DialectError, collect, decode, read_tsv
 from kgc_store.store.texts import nest, query_text
 from kgc_store.store.transport import RequestError
-
-if TYPE_CHECKING:
-    from kgc_store.store.endpoint import EndpointStore
 
 ATTEMPTS = 3
 FIRST_PAGE = 100_000
@@ -30,8 +29,8 @@ class _ChangedError(Exception):
 class LinkReader:
     """One read of an endpoint. It remembers what it learns of the server's cap and dialect."""
 
-    def __init__(self, store: "EndpointStore", progress: Progress) -> None:
-        self._store, self._progress = store, progress
+    def __init__(self, store: Store, protocol: Protocol, progress: Progress) -> None:
+        self._store, self._protocol, self._progress = store, protocol, progress
         self._page = FIRST_PAGE
         self._tsv = True
         self._done = self._total = 0
@@ -47,7 +46,7 @@ class LinkReader:
             # One response is one snapshot; several are only if nothing was written in between.
             if sum(len(parts) for _, parts in reads) <= 1 or sizes == [self._store.size(scope) for scope in scopes]:
                 self._progress("reading", self._total, self._total)
-                return self._with_safe_blanks(reads)
+                return list(map(_without_quoted, self._with_safe_blanks(reads)))
         raise StoreError(
             f"{self._store.location} changed during the read, or its rows disagree with its counts, "
             f"{ATTEMPTS} times in a row; run when nothing writes to it"
@@ -58,7 +57,7 @@ class LinkReader:
         try:
             whole = self._fetch(text, size, None)
         except RequestError as error:
-            self._shrink(error, self._page * 4)
+            self._shrink(error, min(size, self._page * 4))
         else:
             received = len(whole.triples)
             # Telling literals apart makes a count several times dearer, so do it only if rows are missing.
@@ -71,8 +70,6 @@ class LinkReader:
         counting = query_text("store/count-links-by-predicate", triples=scope.pattern())
         plan = {predicate: int(count.value) for predicate, count in self._store.select(counting)}
         pages = [page for predicate, count in plan.items() for page in self._pages(scope, predicate, count)]
-        if size != self._store.size(scope):
-            raise _ChangedError
         odd = sum(count for predicate, count in plan.items() if not isinstance(predicate, NamedNode))
         return [*pages, Links([], np.empty((0, 3), np.int32), size - sum(plan.values()), unusable=odd)]
 
@@ -86,7 +83,7 @@ class LinkReader:
             while received < count:
                 text = query_text(query, triples=scope.pattern(predicate), limit=self._page, offset=received)
                 try:
-                    pages.append(self._fetch(text, count, str(predicate).encode()))
+                    pages.append(self._fetch(text, count - received, str(predicate).encode()))
                 except RequestError as error:
                     self._shrink(error, min(self._page, count - received))
                     continue
@@ -105,7 +102,7 @@ class LinkReader:
         if len(united.triples) == sum(len(page.triples) for page in pages):
             return False
         text = query_text("store/pairs", triples=scope.pattern(predicate))
-        named = int((~united.blank()[united.triples].any(axis=1)).sum())
+        named = int((~united.with_blanks()).sum())
         return named != self._store.number(nest("store/count-named-pairs", text))
 
     def _with_safe_blanks(self, reads: list[tuple[Scope, list[Links]]]) -> list[Links]:
@@ -117,10 +114,10 @@ class LinkReader:
         safe = []
         for number, (_, pages) in enumerate(reads):
             if len(pages) == 1:
-                terms = [f"_:r{number}_{term[2:]}" if term.startswith("_:") else term for term in pages[0].terms]
+                terms = [f"_:r{number}_{term[2:]}" if _is_node(term) else term for term in pages[0].terms]
                 safe.append(replace(pages[0], terms=terms))
             else:
-                safe += [page.without(page.blank()[page.triples].any(axis=1)) for page in pages]
+                safe += [page.without(page.with_blanks()) for page in pages]
         return safe
 
     def _labels_last(self, scope: Scope) -> bool:
@@ -138,15 +135,13 @@ class LinkReader:
         self._page = max(size // 4, SMALLEST_PAGE)
 
     def _fetch(self, text: str, expected: int, predicate: bytes | None) -> Links:
+        # While there is less to ask for, that is a better answer to a failure than asking again.
+        repeats = 1 if min(expected, self._page) > SMALLEST_PAGE else None
         if self._tsv:
-            try:
-                accept = f"{TSV}, {JSON};q=0.5"
-                return self._store.send(text, accept, lambda r: read_tsv(r, expected, predicate, self._advance)).links(
-                    decode
-                )
-            except DialectError:
-                pass
-        links = collect(self._store.fetch(text), predicate).links(decode)
+            read = partial(read_tsv, expected=expected, predicate=predicate, advance=self._advance)
+            with suppress(DialectError):
+                return self._protocol.query(text, f"{TSV}, {JSON};q=0.5", read, repeats).links(decode)
+        links = collect(self._protocol.rows(text, repeats), predicate).links(decode)
         self._tsv = False
         self._advance(len(links.triples))
         return links
@@ -154,3 +149,15 @@ class LinkReader:
     def _advance(self, rows: int) -> None:
         self._done += rows
         self._progress("reading", min(self._done, self._total), self._total)
+
+
+def _is_node(term: str) -> bool:
+    return term.startswith("_:") and term != QUOTED
+
+
+def _without_quoted(links: Links) -> Links:
+    """SPARQL 1.1 cannot filter quoted triples out, so they are dropped here, once they have been counted."""
+    if QUOTED not in links.terms:
+        return links
+    quoted = (links.triples == links.terms.index(QUOTED)).any(axis=1)
+    return replace(links, triples=links.triples[~quoted], literals=links.literals + int(quoted.sum()))

@@ -19,6 +19,8 @@ JSON = "application/sparql-results+json"
 TSV = "text/tab-separated-values"
 RDF = "application/n-triples, text/turtle;q=0.9, application/rdf+xml;q=0.5"
 
+QUOTED = "_:<<"
+"""Stands for any quoted triple."""
 LARGEST_ANSWER = 2 << 30
 """Bytes of an answer that is held in memory."""
 LARGEST_ROW = 1 << 16
@@ -51,7 +53,7 @@ def read_json(response: HTTPResponse) -> Rows | bool:
     try:
         document = json.loads(_body(response))
         if "boolean" in document:
-            return document["boolean"] is True
+            return {True: True, False: False}[document["boolean"]]
         variables = list(document["head"]["vars"])
         rows = document["results"]["bindings"]
         return Rows(variables, [tuple([_term(row.get(name)) for name in variables]) for row in rows])
@@ -105,6 +107,8 @@ def read_tsv(
     blocks = whole_lines(chunks(response, (expected + 1024) * LARGEST_ROW))
     header, _, first = next(blocks, b"").partition(b"\n")
     names = [name.strip(b'?"\r').decode(errors="replace") for name in header.split(b"\t")]
+    if set(names) != ({"s", "o"} if predicate else {"s", "p", "o"}):
+        raise DialectError
     columns, width, collector = _columns(names, predicate), len(names), Collector()
     row = b"\t" * (width - 1) + b"\n"
     for block in chain([first], blocks):
@@ -123,27 +127,23 @@ def read_tsv(
 def collect(rows: Rows, predicate: bytes | None) -> Collector:
     """The same from rows that came as JSON."""
     collector = Collector()
-    cells = [str(term).encode() for row in rows for term in row]
+    cells = [b"<<" if isinstance(term, ox.Triple) else str(term).encode() for row in rows for term in row]
     collector.add(cells, _columns(rows.variables, predicate), len(rows.variables))
     return collector
 
 
 def _columns(names: list[str], predicate: bytes | None) -> tuple[int, int | bytes, int]:
-    try:
-        return names.index("s"), predicate or names.index("p"), names.index("o")
-    except ValueError:
-        raise DialectError from None
+    return names.index("s"), predicate or names.index("p"), names.index("o")
 
 
 def decode(cell: bytes) -> str:
-    """A cell of either dialect as a term. A quoted triple becomes an opaque blank node."""
+    """A cell of either dialect as a term."""
     text = cell.decode(errors="replace")
     if text.startswith("_:"):
         return _blank(text[2:])
-    if text[:1] + text[-1:] == "<>":
-        text = unescape(text[1:-1])
-    elif text[:1] + text[-1:] == '""':
-        text = text[1:-1].replace('""', '"')
-    elif " " not in text:
+    if text.startswith("<<"):
+        return QUOTED
+    if len(text) < 2 or text[0] + text[-1] not in ("<>", '""'):
         raise DialectError
+    text = unescape(text[1:-1]) if text[0] == "<" else text[1:-1].replace('""', '"')
     return _blank(text) if text.startswith("nodeID://") else safe_term(text)

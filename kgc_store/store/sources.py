@@ -17,10 +17,14 @@ MANY_GRAPHS = 16
 """With more graphs than this, one query reads them all."""
 
 _SYSTEM = re.compile(
-    r"http://www\.openlinksw\.com/schemas/(virtrdf|oplweb|virtpivot)#?|http://www\.w3\.org/ns/ldp#"
+    r"http://www\.openlinksw\.com/schemas/virtrdf#|http://www\.w3\.org/ns/ldp#"
     r"|urn:core:services:sparql|urn:activitystreams-owl:map|http://localuriqaserver/sparql|https?://[^/]+/DAV/?"
-    r"|http://rdf4j\.org/schema/rdf4j#SHACLShapeGraph|tag:stardog:api:context:schema:.*"
+    r"|http://rdf4j\.org/schema/rdf4j#SHACLShapeGraph|http://www\.w3\.org/2002/07/owl#"
 )
+
+
+def is_system_graph(name: str) -> bool:
+    return bool(_SYSTEM.fullmatch(name))
 
 
 def own_graphs(store: Store, names: Sequence[str]) -> set[str]:
@@ -34,7 +38,7 @@ def own_graphs(store: Store, names: Sequence[str]) -> set[str]:
 def source_graphs(store: Store) -> tuple[list[str], list[str]]:
     """The named graphs that are data, and those that are our output or the server's own."""
     names = store.graph_names()
-    left_out = own_graphs(store, names) | set(filter(_SYSTEM.fullmatch, names))
+    left_out = own_graphs(store, names) | set(filter(is_system_graph, names))
     return [name for name in names if name not in left_out], sorted(left_out)
 
 
@@ -46,12 +50,12 @@ def read_links(store: Store, graphs: Sequence[str] = (), progress: Progress = si
     sources, left_out = source_graphs(store)
     chosen = _chosen(store, graphs, sources, left_out) if graphs else sources
     if not graphs and (len(chosen) > MANY_GRAPHS or not all(map(is_iri, chosen))):
-        scopes = [Scope("all-named", {"left_out": left_out})]
+        scopes = [Scope("all-named", {"left_out": [OWN, *left_out]})]  # Oxigraph finds nothing NOT IN ()
     else:
         chosen = [graph for graph in chosen if store.holds(graph)]
         scopes = [Scope.of(graph) for graph in chosen]
     if not graphs or "default" in graphs:
-        scopes += store.default_scopes(left_out, list(filter(is_iri, sources[:MANY_GRAPHS])))
+        scopes += store.default_scopes(left_out, sources)
     links = merge(store.read(scopes, progress))
     links.graphs = list(filter(is_iri, chosen))
     return links
@@ -60,7 +64,7 @@ def read_links(store: Store, graphs: Sequence[str] = (), progress: Progress = si
 def _chosen(store: Store, graphs: Sequence[str], sources: list[str], left_out: list[str]) -> list[str]:
     named = {str(graph) for graph in graphs} - {"default"}
     for graph in sorted(named - {ACCEPTED}):
-        if graph in left_out and not _SYSTEM.fullmatch(graph):
+        if graph in left_out and not is_system_graph(graph):
             raise InputError(f"{graph} is output of kgc, which is never learned from; name a graph of facts")
         if not store.holds(graph):
             close = difflib.get_close_matches(graph, sources, n=1) or sources[:3] or ["default"]

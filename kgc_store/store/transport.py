@@ -3,18 +3,17 @@
 import re
 import ssl
 import string
-import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.client import HTTPException, HTTPResponse
-from importlib.metadata import version
 from typing import TypeVar
 from urllib.error import URLError
 from urllib.parse import quote, urljoin, urlsplit, urlunsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
+from kgc_store import __version__
 from kgc_store.errors import InputError, StoreError
 from kgc_store.store.connection import Connection, is_url, redact
 from kgc_store.store.credentials import Credentials, scrub
@@ -26,6 +25,7 @@ FIRST_WAIT = 0.25
 LONGEST_WAIT = 300.0
 MOST_REDIRECTS = 5
 WRITE_PATIENCE = 10
+GATEWAY_TIMEOUT = 504
 
 
 class RequestError(StoreError):
@@ -34,6 +34,11 @@ class RequestError(StoreError):
     def __init__(self, message: str, status: int = 0, *, passing: bool = False, wait: float = 0.0) -> None:
         super().__init__(message)
         self.status, self.passing, self.wait = status, passing, wait
+
+    @property
+    def pending(self) -> bool:
+        """Whether the server may still be at work on it. A write sent again could then run out of order."""
+        return self.status == GATEWAY_TIMEOUT
 
 
 class BrokenAnswerError(RequestError):
@@ -70,8 +75,7 @@ class Transport:
         for url in urls:
             if origin(url) not in self._credentials or urlsplit(url).username:
                 self._credentials[origin(url)] = Credentials(url, connection)
-        self._signing = threading.Lock()
-        self._agent = f"kgc-store/{version('kgc-store')}"
+        self._agent = f"kgc-store/{__version__}"
         # Without urllib's error and redirect handlers, every status comes back to `_open`.
         self._opener = OpenerDirector()
         for handler in (ProxyHandler(), HTTPHandler(), HTTPSHandler(context=_tls(connection))):
@@ -80,15 +84,16 @@ class Transport:
         """The latest Server header."""
 
     def send(
-        self, request: Request, read: Callable[[HTTPResponse], T], *, write: bool = False, repeat: bool = True
+        self, request: Request, read: Callable[[HTTPResponse], T], *, write: bool = False, repeats: int | None = None
     ) -> T:
-        """Send, and `read` the response. Without `repeat`, try again only if the server refused to start."""
-        attempt = 0
+        """Send, and `read` the response. `repeats` lowers the retries, but not after a 429: nothing ran then."""
+        attempt, retries = 0, self._connection.retries
         while True:
             try:
                 return self._attempt(request, read, write)
             except RequestError as error:
-                if attempt == self._connection.retries or not error.passing or not (repeat or error.status == 429):
+                allowed = retries if repeats is None or error.status == 429 else min(repeats, retries)
+                if attempt >= allowed or not error.passing or (write and error.pending):
                     raise
                 if error.wait > LONGEST_WAIT:
                     raise StoreError(f"{redact(request.full_url)} asks to wait {error.wait:.0f} s; run later") from None
@@ -105,7 +110,8 @@ class Transport:
         except (OSError, HTTPException) as error:
             cause = error.reason if isinstance(error, URLError) else error
             if isinstance(cause, TimeoutError):
-                raise RequestError(f"{name} was silent for {timeout:g} s; raise --timeout", passing=True) from None
+                message = f"{name} was silent for {timeout:g} s; check the server, or raise --timeout"
+                raise RequestError(message, GATEWAY_TIMEOUT, passing=True) from None
             if isinstance(cause, ssl.SSLCertVerificationError):
                 raise StoreError(f"cannot trust {name}: {cause.verify_message}; give its CA with --ca-file") from None
             if isinstance(cause, HTTPException | ConnectionResetError | BrokenPipeError):
@@ -121,18 +127,16 @@ class Transport:
             headers = {**template.headers, "User-agent": self._agent}
             request = Request(_bare(url), template.data, headers, method=template.get_method())
             credentials = self._credentials.get(home) if origin(url) == home else None
-            with self._signing:
-                if credentials and (authorization := credentials.header(request)):
-                    request.add_header("Authorization", authorization)
+            if credentials and (authorization := credentials.header(request)):
+                request.add_header("Authorization", authorization)
             response: HTTPResponse = self._opener.open(request, timeout=timeout)
             self.server = response.headers.get("Server", self.server)
             if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
                 response.close()
                 url = self._redirect(url, response, write)
             elif response.status in (401, 403) and credentials and challenges < 2:
-                with self._signing:
-                    if not credentials.answer(response.headers.get_all("WWW-Authenticate", [])):
-                        return response
+                if not credentials.answer(response.headers.get_all("WWW-Authenticate", [])):
+                    return response
                 response.close()
                 challenges += 1
             else:

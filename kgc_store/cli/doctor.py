@@ -1,0 +1,25 @@
+import typer
+
+from kgc_store.cli.display import print_json, print_table, show_progress
+from kgc_store.cli.options import AsJson
+from kgc_store.graph.reading import Reading
+from kgc_store.publish.output import Output
+from kgc_store.store.connection import Connection
+
+
+def doctor(store: str, connection: Connection, reading: Reading, output: Output, as_json: AsJson = False) -> None:
+    """Check a store's connection, row cap, facts, schema coverage and write access.
+
+    Exits with 1 if a sync would fail. One probe triple is written to a staging graph, and removed.
+    """
+    from kgc_store.job.checkup import FAILED, examine
+
+    with show_progress() as progress:
+        findings = examine(store, connection, reading, output, progress)
+    healthy = all(finding.verdict != FAILED for finding in findings)
+    if as_json:
+        print_json({"healthy": healthy, "checks": [finding._asdict() for finding in findings]})
+    else:
+        print_table(("check", "verdict", "detail"), findings)
+    if not healthy:
+        raise typer.Exit(1)

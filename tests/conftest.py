@@ -1,0 +1,80 @@
+"""Stores for tests. Servers start once, and are empty at the start of each test."""
+
+import os
+
+import pyoxigraph
+import pytest
+import rdflib
+import servers
+
+from kgc_store.store import open_store
+from kgc_store.store.sources import is_system_graph
+
+
+def emptied(url):
+    with open_store(url) as store:
+        if store.kind == "Oxigraph":
+            store.update("DROP ALL")
+        for graph in store.graph_names():
+            if not is_system_graph(graph):
+                store.drop(graph)
+    return url
+
+
+@pytest.fixture(scope="session")
+def oxigraph_server():
+    with servers.oxigraph() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def union_server():
+    with servers.oxigraph("--union-default-graph") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def virtuoso_server(tmp_path_factory):
+    if servers.virtuoso_folder() is None:
+        pytest.skip("Virtuoso is absent: run .ci/virtuoso, or set VIRTUOSO_BIN to the folder of virtuoso-t")
+    with servers.virtuoso(tmp_path_factory.mktemp("virtuoso")) as url:
+        yield url
+
+
+@pytest.fixture
+def oxigraph_url(oxigraph_server):
+    return emptied(oxigraph_server)
+
+
+@pytest.fixture
+def union_url(union_server):
+    """An Oxigraph whose default graph is the union of all graphs."""
+    return emptied(union_server)
+
+
+@pytest.fixture
+def virtuoso_url(virtuoso_server):
+    """It has no default graph: load with `graph=`. The URL carries the user and password."""
+    return emptied(virtuoso_server)
+
+
+@pytest.fixture(params=["oxigraph", "union", "virtuoso"])
+def server_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture(params=["folder", "pyoxigraph", "rdflib", "oxigraph", "union", "virtuoso"])
+def any_store(request, tmp_path):
+    """An open, empty store of each kind."""
+    local = {"folder": tmp_path / "store", "pyoxigraph": pyoxigraph.Store(), "rdflib": rdflib.Dataset()}
+    location = local[request.param] if request.param in local else request.getfixturevalue(f"{request.param}_url")
+    with open_store(location, create=True) as store:
+        yield store
+
+
+@pytest.fixture(autouse=True)
+def isolated_jobs(tmp_path_factory, monkeypatch):
+    """No test sees the developer's settings, or leaves state in their home."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    for name in [name for name in os.environ if name.startswith("KGC_")]:
+        monkeypatch.delenv(name)
