@@ -80,4 +80,6 @@ class Selection(Settings):
     min_confidence: float | None = setting(None, "Least confidence to write. Default: 0.5.", between(0, 1))
     precision: float | None = setting(None, "Write the longest list expected to be this often right.", between(0, 1))
     predicates: tuple[str, ...] = setting((), "Predict only this predicate (repeatable).", flag="--predicate")
-    skip_predicates: tuple[str, ...] = setting((), "Never predict this predicate (repeatable).", flag="--skip-predicate")
+    skip_predicates: tuple[str, ...] = setting(
+        (), "Never predict this predicate (repeatable).", flag="--skip-predicate"
+    )

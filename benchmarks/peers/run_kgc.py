@@ -11,7 +11,7 @@ from kgc_store.learn.effort import Effort, working
 from kgc_store.learn.embeddings import Embeddings, both_ways
 from kgc_store.learn.margin import MarginTrainer
 from kgc_store.learn.models import COMPARATORS, MODELS
-from kgc_store.learn.ranks import rank
+from kgc_store.learn.ranks import filtered_ranks
 from kgc_store.learn.softmax import SoftmaxTrainer
 
 N3 = 0.05
@@ -65,7 +65,7 @@ def evaluation(task: Task) -> dict:
         for test in (task.test[:10], task.test):  # the first pass compiles
             start = time.perf_counter()
             known = Adjacency.of(task.known, task.n_entities, task.n_predicates)
-            rank(embeddings, None, both_ways(test), known, effort)
+            filtered_ranks(embeddings, both_ways(test), known, effort)
         return {"rate": len(task.test) / (time.perf_counter() - start), "setting": f"{len(task.test):,} test facts"}
 
 

@@ -26,5 +26,5 @@ MODELS = {
     "transe+": Architecture(TRANSLATE, "l1", 100, both_sides=True),
     "scale": Architecture(SCALE, "dot", 200),
     "scale+": Architecture(SCALE, "dot", 200, both_sides=True),
-    "complex": Architecture(COMPLEX_PRODUCT, "dot", 128, softmax=True),
+    "complex": Architecture(COMPLEX_PRODUCT, "dot", 128, learning_rate=0.15, softmax=True),
 }

@@ -1,0 +1,130 @@
+"""Rules with constants: y is a value of one slot ⇐ y is a value of another, such as a class.
+
+There are too many to store, so a slot's rules are counted when it is asked about, from the links of its values.
+"""
+
+import numpy as np
+
+from kgc_store.arrays import Floats, Ints
+from kgc_store.learn.adjacency import Adjacency
+from kgc_store.learn.compiled import inlined, kernel
+
+EVIDENCE = (
+    *("best", "second", "class", "same relation", "best partial", "second partial"),
+    *("any", "mean", "lift", "cosine", "common neighbours", "direct links"),
+)
+_LINKS = 512  # of a hub, only a sample is read
+_Graph = tuple[Ints, Ints, Ints, Ints, Ints]
+
+
+def _arrays(adjacency: Adjacency) -> _Graph:
+    first_link = adjacency.slot_start[adjacency.entity_start]
+    return first_link, adjacency.slot_relation, adjacency.slot_start, adjacency.values, adjacency.mirror
+
+
+@inlined
+def _links(graph: _Graph, entity: int) -> range:
+    start, stop = graph[0][entity], graph[0][entity + 1]
+    return range(start, stop, 1 + (stop - start) // _LINKS)
+
+
+@kernel
+def _count(graph: _Graph, entities: Ints, step: int, counts: Ints) -> None:
+    """Add `step` to every slot that holds one of the entities."""
+    for entity in entities:
+        for j in _links(graph, entity):
+            counts[graph[4][j]] += step
+
+
+@kernel
+def _gather(
+    graph: _Graph, queries: Ints, spans: Ints, having: Ints, kept: float, scratch: Ints, out: Floats, rules: Ints
+) -> None:
+    first_link, relations, slot_start, values, mirror = graph
+    shared, eligible, neighbour = scratch[0], scratch[1], scratch[2]
+    _count(graph, having[1:], 1, eligible)
+    typing, start = having[0], 0
+    while start < len(queries):
+        source, stop, members = queries[start, 0], start, values[spans[start, 0] : spans[start, 1]]
+        while stop < len(queries) and queries[stop, 0] == source:
+            stop += 1
+        _count(graph, members, 1, shared)
+        for other in values[first_link[source] : first_link[source + 1]]:
+            neighbour[other] += 1
+        prior = np.float32((len(members) + 0.5) / len(having))
+        for n in range(start, stop):
+            row, read = out[n], 0
+            for j in _links(graph, queries[n, 2]):
+                slot, read = mirror[j], read + 1
+                size, support = slot_start[slot + 1] - slot_start[slot], np.float32(kept * shared[slot])
+                if neighbour[values[j]] and relations[slot] != typing:
+                    row[10] += 1 / np.sqrt(np.float32(first_link[values[j] + 1] - first_link[values[j]]))
+                if eligible[slot] > 1:
+                    row[8] += np.log((support + 2 * prior) / (prior * (eligible[slot] + 2)))
+                if support == 0:
+                    continue
+                confidence, partial = support / (size + 2), support / (eligible[slot] + 2)
+                if confidence > row[0]:
+                    row[0], row[1], rules[n, 0], rules[n, 1] = confidence, row[0], slot, shared[slot]
+                else:
+                    row[1] = max(row[1], confidence)
+                if relations[slot] == typing:
+                    row[2] = max(row[2], confidence)
+                if relations[slot] == queries[n, 1]:
+                    row[3] = max(row[3], confidence)
+                row[4], row[5] = max(row[4], partial), max(row[5], min(row[4], partial))
+                row[6] += confidence * confidence
+                row[7] += partial
+                row[9] += support / np.sqrt(np.float32(size) * len(members))
+            row[7] /= max(read, 1)
+            row[8] /= np.sqrt(read + 1)
+            row[9] /= np.sqrt(read + 1)
+            row[11] = neighbour[queries[n, 2]]
+        _count(graph, members, -1, shared)
+        for other in values[first_link[source] : first_link[source + 1]]:
+            neighbour[other] = 0
+        start = stop
+
+
+def constant_evidence(adjacency: Adjacency, queries: Ints, having: Ints, kept: float) -> tuple[Floats, Ints]:
+    """`EVIDENCE` for queries of one relation, sorted by source; and each one's surest rule, as body slot and support.
+
+    `having` lists the entities that are a value of the relation at all: "partial" confidences count only them.
+    The adjacency's last relation leads from a class to its instances.
+    """
+    out = np.zeros((len(queries), len(EVIDENCE)), np.float32)
+    rules = np.full((len(queries), 2), -1, np.int32)
+    spans = np.column_stack(adjacency.span(queries[:, 0], queries[:, 1]))
+    scratch = np.zeros((3, max(len(adjacency.slot_key), adjacency.n_entities)), np.int32)
+    having = np.append(adjacency.n_relations - 1, having).astype(np.int32)
+    _gather(_arrays(adjacency), queries, spans, having, kept, scratch, out, rules)
+    return out, rules
+
+
+@kernel
+def _propose(graph: _Graph, slots: Ints, least: float, scratch: Ints, out: Ints) -> int:
+    _, _, slot_start, values, mirror = graph
+    shared, seen, found = scratch[0], scratch[1], 0
+    for n in range(len(slots)):
+        members = values[slot_start[slots[n]] : slot_start[slots[n] + 1]]
+        _count(graph, members, 1, shared)
+        for member in members:
+            seen[member] = n + 1
+        for member in members:
+            for j in _links(graph, member):
+                slot = mirror[j]
+                if shared[slot] >= max(2, least * (slot_start[slot + 1] - slot_start[slot] + 2)):
+                    for other in values[slot_start[slot] : slot_start[slot + 1]]:
+                        if seen[other] != n + 1 and found < len(out):
+                            seen[other], out[found, 0], out[found, 1] = n + 1, n, other
+                            found += 1
+                shared[slot] = 0
+    return found
+
+
+def constant_proposals(adjacency: Adjacency, slots: Ints, least: float) -> tuple[Ints, Ints]:
+    """New values that a rule of at least this confidence gives: the position in `slots`, and the value."""
+    scratch = np.zeros((2, max(len(adjacency.slot_key), adjacency.n_entities)), np.int32)
+    out = np.empty((1024 + 4 * int((adjacency.slot_start[slots + 1] - adjacency.slot_start[slots]).sum()), 2), np.int32)
+    found = _propose(_arrays(adjacency), slots.astype(np.int32), least, scratch, out)
+    return out[:found, 0], out[:found, 1]

@@ -1,0 +1,155 @@
+"""Training embeddings and λ to a recipe, for as long as validation facts gain from it."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from kgc_store.arrays import Floats, Ints, flagged
+from kgc_store.errors import LearningError
+from kgc_store.graph import Graph, close_types
+from kgc_store.learn.adjacency import Adjacency
+from kgc_store.learn.checkpoint import Checkpoint
+from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.embeddings import Embeddings, aligned_zeros, both_ways
+from kgc_store.learn.margin import MarginTrainer
+from kgc_store.learn.penalties import Penalties, fit_weights
+from kgc_store.learn.ranks import filtered_ranks
+from kgc_store.learn.recipe import Curve, Fitted, Recipe
+from kgc_store.learn.softmax import SoftmaxTrainer
+
+_MEMORY = 0.6  # of the running average of the table, from one round to the next
+_PATIENCE = 3
+_LEAST_GAIN = 0.002
+
+
+class Validation:
+    """Held-out facts to steer by: those whose entities the graph has facts about."""
+
+    def __init__(self, graph: Graph, held: Ints, seed: int) -> None:
+        self.held = held[flagged(graph.n_entities, graph.facts[:, ::2])[held[:, ::2]].all(axis=1)]
+        size = int(np.clip(3 * 10**7 // graph.n_entities, 300, 2000))
+        self._queries = both_ways(np.random.default_rng(seed).permutation(self.held)[:size])
+        self._known = Adjacency.of(np.concatenate([graph.facts, held]), graph.n_entities, graph.n_predicates)
+
+    @property
+    def usable(self) -> bool:
+        return len(self.held) >= 20
+
+    def mrr(self, embeddings: Embeddings, effort: Effort) -> float:
+        return float((1 / filtered_ranks(embeddings, self._queries, self._known, effort)).mean())
+
+
+class _Training:
+    """A trainer, and the running average of its table, which ranks better than any single state of it."""
+
+    def __init__(self, graph: Graph, recipe: Recipe, start: Embeddings, weights: Floats, negatives: int | None) -> None:
+        assert recipe.rate is not None
+        self.recipe, self.weights, self.average, self.seconds = recipe, weights, start, 0.0
+        moving = replace(start, table=aligned_zeros(*start.table.shape))
+        moving.table[:] = start.table
+        self.trainer: SoftmaxTrainer | MarginTrainer
+        if recipe.softmax:
+            self.trainer = SoftmaxTrainer(moving, recipe.rate, recipe.n3 or 0, negatives)
+        else:
+            self.trainer = MarginTrainer(moving, recipe.rate)
+            if recipe.joint:
+                free = np.ones(weights.shape, bool) if recipe.fixed is None else np.isnan(recipe.fixed)
+                self.trainer.include(Penalties(close_types(graph), weights), free)
+        self.trainer.compile()
+
+    def round(self, facts: Ints, epochs: range, seed: int, memory: float, effort: Effort) -> float:
+        started = time.perf_counter()
+        with np.errstate(all="ignore"):
+            for epoch in epochs:
+                loss = self.trainer.epoch(facts, np.random.default_rng([seed, epoch]), effort)
+            table, average = self.trainer.embeddings.table, self.average.table
+            for block in blocks(len(table), 512):
+                average[block] += np.float32(1 - memory) * (table[block] - average[block])
+            if not self.recipe.softmax:
+                entities = self.average.entities
+                entities /= np.sqrt(np.einsum("ij,ij->i", entities, entities))[:, None]
+            self.seconds += time.perf_counter() - started
+            if not (np.isfinite(loss) and abs(max(average.max(), -average.min())) < 1e4):
+                raise LearningError(
+                    f"training diverged at a learning rate of {self.recipe.rate}; lower --learning-rate"
+                )
+        return loss
+
+    def fitted(self, curve: Curve) -> Fitted:
+        return Fitted(self.recipe, self.average, self.weights, self.trainer.squares.mean(axis=1), curve, self.seconds)
+
+
+def _has_stalled(curve: Curve) -> bool:
+    scores = [mrr for _, _, mrr in curve if mrr is not None]
+    return len(scores) > _PATIENCE and max(scores[-_PATIENCE:]) < max(scores[:-_PATIENCE]) + _LEAST_GAIN
+
+
+def train_embeddings(
+    graph: Graph,
+    validation: Validation,
+    recipe: Recipe,
+    most_epochs: int,
+    seed: int,
+    effort: Effort,
+    checkpoint: Checkpoint | None = None,
+    negatives: int | None = None,
+) -> Fitted:
+    """Train from nothing. The recipe's choices must be made, but for its epochs."""
+    assert recipe.distance is not None
+    assert recipe.dim is not None
+    rng = np.random.default_rng(seed)
+    start = Embeddings.random(recipe.model, recipe.distance, recipe.dim, graph.n_entities, graph.n_predicates, rng)
+    weights = np.zeros((graph.n_predicates, 2)) if recipe.fixed is None else np.nan_to_num(recipe.fixed)
+    training = _Training(graph, recipe, start, weights.astype(np.float32), negatives)
+    trainer, steered = training.trainer, recipe.epochs is None and validation.usable
+    state = {"table": trainer.embeddings.table, "squares": trainer.squares, "average": start.table}
+    state["weights"] = training.weights
+    curve: Curve = []
+    if checkpoint and checkpoint.saved:
+        curve = checkpoint.saved["curve"]
+        for name, array in state.items():
+            array[:] = checkpoint.saved.pop(name)
+    done, most = curve[-1][0] if curve else 0, recipe.epochs or most_epochs
+    while done < most and not _has_stalled(curve) and (effort.seconds_left > 0 or not curve):
+        # A margin epoch costs far less than a check, and gains less.
+        epochs = range(done, min(most, done + (1 + done // 12 if recipe.softmax else 5 + done // 6)))
+        late = done > (0 if recipe.softmax else 10) and done >= min(most, 16) // 4
+        loss = training.round(graph.facts, epochs, seed, _MEMORY * late, effort)
+        done = epochs.stop
+        curve.append((done, loss, validation.mrr(start, effort) if steered else None))
+        effort.progress("embeddings", done, recipe.epochs or 0)
+        if checkpoint:
+            checkpoint.offer(state | {"recipe": recipe, "curve": curve})
+    training.recipe = replace(recipe, epochs=done)
+    return training.fitted(curve)
+
+
+def with_weights(fitted: Fitted, graph: Graph, validation: Validation, seed: int, effort: Effort) -> Fitted:
+    """Learn λ with the embeddings fixed, unless it was learned with them. An expert's values stand."""
+    if fitted.recipe.joint:
+        return fitted
+    held = validation.held if validation.usable else graph.facts
+    weights = fit_weights(fitted.embeddings, close_types(graph), held, np.random.default_rng(seed), effort)
+    return with_expert_weights(replace(fitted, weights=weights))
+
+
+def with_expert_weights(fitted: Fitted) -> Fitted:
+    fixed = fitted.recipe.fixed
+    if fixed is None:
+        return fitted
+    return replace(fitted, weights=np.where(np.isnan(fixed), fitted.weights, fixed).astype(np.float32))
+
+
+def train_further(fitted: Fitted, graph: Graph, fresh: Ints, others: Ints, seed: int, effort: Effort) -> Fitted:
+    """Go on training until the `fresh` facts are as well learned as the rest. The `others` hold the rest in place."""
+    recipe = fitted.recipe
+    start = replace(fitted.embeddings, table=fitted.embeddings.table.copy())
+    training = _Training(graph, recipe, start, fitted.weights.copy(), None)
+    training.trainer.squares[:] = fitted.squares[:, None]
+    facts = np.concatenate([others, fresh, fresh, fresh])
+    length = 1 if recipe.softmax else max(1, (recipe.epochs or 0) // 12)
+    for turn in range(_PATIENCE if len(facts) else 0):
+        training.round(facts, range(turn * length, (turn + 1) * length), seed + 1, _MEMORY * (turn > 0), effort)
+        effort.progress("embeddings, on all facts", turn + 1, _PATIENCE)
+    return replace(training.fitted(fitted.curve), seconds=fitted.seconds)

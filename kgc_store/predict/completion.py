@@ -1,0 +1,120 @@
+"""Learning a whole graph: backtest, refit on all facts, and score the candidates."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kgc_store.arrays import Floats, Ints
+from kgc_store.errors import LearningError
+from kgc_store.graph import Graph, hold_out
+from kgc_store.learn.checkpoint import Checkpoint
+from kgc_store.learn.choices import fit
+from kgc_store.learn.effort import Effort
+from kgc_store.learn.paths import PathRules
+from kgc_store.learn.recipe import Fitted, Recipe
+from kgc_store.learn.slots import SlotModel
+from kgc_store.learn.training import Validation, train_further
+from kgc_store.predict.backtest import HELD_SHARE, LEAST_FACTS, LEAST_FOUND, Judge, backtest
+from kgc_store.predict.candidates import open_candidates
+from kgc_store.predict.evidence import Evidence
+from kgc_store.predict.quality import backtest_report
+from kgc_store.predict.weighing import Learned, among, learn_rules, weigh
+
+_MOST_KEPT = 1_000_000
+_MOST_REHEARSED = 2_000_000
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Candidates, best first."""
+
+    triples: Ints
+    scores: Floats
+    rules: Ints
+    """As `Evidence.describe` gives them."""
+
+
+@dataclass(frozen=True)
+class Reranking:
+    """What the ranker adds to the embeddings."""
+
+    rules: PathRules
+    slots: SlotModel
+    judge: Judge
+    scored: Scored
+    report: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Completion:
+    fitted: Fitted
+    mrr: float | None
+    """Filtered, of the embeddings on facts held out from them."""
+    reranking: Reranking | None = None
+    no_confidence: str | None = None
+    """Why there is no reranking though it was asked for."""
+    changed: float = 0.0
+    """The share of facts that came or went since the last full training."""
+
+    def evidence(self, graph: Graph) -> Evidence:
+        assert self.reranking is not None
+        return Learned(self.fitted, self.reranking.rules, self.reranking.slots).evidence(graph, 1 - HELD_SHARE)
+
+
+def score_candidates(evidence: Evidence, judge: Judge, candidates: Ints, effort: Effort) -> Scored:
+    chunks = [
+        (some, judge.scores(rows, some, effort), rules) for some, rows, rules in weigh(evidence, candidates, effort)
+    ]
+    triples, scores, rules = map(np.concatenate, zip(*chunks, strict=True))
+    best = np.argsort(-scores, kind="stable")[: min(_MOST_KEPT, len(evidence.survey.graph.facts) + 10_000)]
+    return Scored(triples[best], scores[best], rules[best])
+
+
+def _refit(fitted: Fitted, graph: Graph, held: Ints, seed: int, effort: Effort) -> tuple[Fitted, float | None]:
+    """The embeddings trained on the held-out facts too, and their MRR on those before that."""
+    rest = graph.facts[~among(graph.facts, held)]
+    validation = Validation(replace(graph, facts=rest), held, seed)
+    mrr = validation.mrr(fitted.embeddings, effort) if validation.usable else None
+    rest = np.random.default_rng(seed).permutation(rest)[:_MOST_REHEARSED] if len(rest) > _MOST_REHEARSED else rest
+    return train_further(fitted, graph, held, rest, seed, effort), mrr
+
+
+def require_facts(graph: Graph) -> None:
+    if not len(graph.facts) or graph.n_entities < 2:
+        raise LearningError(
+            "there is nothing to learn from: no triple links two entities; load data, or name its graph with --graph"
+        )
+
+
+def learn_embeddings(
+    graph: Graph, recipe: Recipe, seed: int, effort: Effort, checkpoint: Checkpoint | None
+) -> Completion:
+    """The paper's method alone."""
+    require_facts(graph)
+    if len(graph.facts) < LEAST_FACTS:
+        return Completion(fit(graph, graph.facts[:0], recipe, seed, effort), None)
+    rest, held = hold_out(graph, min(HELD_SHARE, 100_000 / len(graph.facts)), np.random.default_rng(seed))
+    fitted = fit(rest, held, recipe, seed, effort.share(0.8), checkpoint)
+    return Completion(*_refit(fitted, graph, held, seed, effort))
+
+
+def learn_completion(
+    graph: Graph, recipe: Recipe, missing_share: float | None, seed: int, effort: Effort, checkpoint: Checkpoint | None
+) -> Completion:
+    if len(graph.facts) < LEAST_FACTS:
+        reason = f"{len(graph.facts):,} facts are too few to judge predictions by; that takes {LEAST_FACTS}"
+        return replace(learn_embeddings(graph, recipe, seed, effort, checkpoint), no_confidence=reason)
+    trial, learned, held = backtest(graph, recipe, seed, effort.share(0.62), checkpoint)
+    if (found := int(trial.labels.sum())) < LEAST_FOUND:
+        reason = f"a backtest found only {found} of {len(trial.held):,} hidden facts, too few to judge predictions by"
+        return Completion(*_refit(learned.fitted, graph, held, seed, effort), no_confidence=reason)
+    judge, scores = trial.judge(graph.n_predicates, missing_share, seed, effort)
+    report = backtest_report(trial.triples, scores, trial.labels, trial.held, HELD_SHARE, judge.calibration)
+    del trial
+
+    fitted, mrr = _refit(learned.fitted, graph, held, seed, effort.share(0.2))
+    learned = Learned(fitted, learn_rules(graph, seed, effort.share(0.3)), learned.slots)
+    evidence = learned.evidence(graph, 1 - HELD_SHARE)
+    scored = score_candidates(evidence, judge, open_candidates(evidence, effort.share(0.5)), effort)
+    return Completion(fitted, mrr, Reranking(learned.rules, learned.slots, judge, scored, report))

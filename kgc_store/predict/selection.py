@@ -1,0 +1,53 @@
+"""Kernels that read blocks of scores and vectors."""
+
+import numpy as np
+
+from kgc_store.arrays import Floats, Ints
+from kgc_store.learn.compiled import kernel
+
+_COMPARED = 48
+
+
+@kernel
+def _select(scores: Floats, best: Ints, values: Floats) -> None:
+    last = best.shape[1] - 1
+    for n in range(len(scores)):
+        row, floor = scores[n], values[n, last]
+        for start in range(0, len(row), 64):
+            part, above = row[start : start + 64], np.int32(0)
+            for j in range(len(part)):  # vectorised, and most parts hold nothing
+                above = np.int32(above + np.int32(part[j] > floor))
+            for j in range(len(part) if above else 0):
+                if part[j] > floor:
+                    k = last
+                    while k > 0 and values[n, k - 1] < part[j]:
+                        best[n, k], values[n, k] = best[n, k - 1], values[n, k - 1]
+                        k -= 1
+                    best[n, k], values[n, k] = start + j, part[j]
+                    floor = values[n, last]
+
+
+def top_columns(scores: Floats, count: int) -> tuple[Ints, Floats]:
+    """Each row's best finite scores in order, as columns and values; -1 and -inf where there are fewer."""
+    best = np.full((len(scores), count), -1, np.int32)
+    values = np.full(best.shape, -np.inf, np.float32)
+    _select(scores, best, values)
+    return best, values
+
+
+@kernel
+def likeness(
+    vectors: Floats, norms: Floats, answers: Ints, starts: Ints, stops: Ints, known: Ints, out: Floats
+) -> None:
+    """The best, second and mean cosine between each answer and (a sample of) its slot's known values."""
+    for n in range(len(answers)):
+        x, compared = vectors[answers[n]], 0
+        for j in range(starts[n], stops[n], 1 + (stops[n] - starts[n]) // _COMPARED):
+            y, cosine = vectors[known[j]], np.float32(0)
+            for i in range(len(x)):
+                cosine += x[i] * y[i]
+            cosine /= norms[answers[n]] * norms[known[j]]
+            out[n, 0], out[n, 1] = max(out[n, 0], cosine), max(out[n, 1], min(out[n, 0], cosine))
+            out[n, 2] += cosine
+            compared += 1
+        out[n, 2] /= max(compared, 1)

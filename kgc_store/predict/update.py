@@ -1,0 +1,119 @@
+"""Bringing a completion up to date after a small change, with work in proportion to the change."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kgc_store.arrays import Floats, Ints, distinct, distinct_rows, flagged, pack, spans
+from kgc_store.graph import Graph, close_types
+from kgc_store.learn.effort import Effort
+from kgc_store.learn.embeddings import as_triples, both_ways
+from kgc_store.learn.paths import PathRules, mine_paths
+from kgc_store.learn.renumbering import Renumbering, moved, place_newcomers
+from kgc_store.learn.slots import fit_slots, slot_counts
+from kgc_store.learn.training import Validation, train_further, with_expert_weights
+from kgc_store.predict.backtest import HELD_SHARE
+from kgc_store.predict.candidates import open_candidates
+from kgc_store.predict.completion import Completion, Reranking, Scored, score_candidates
+from kgc_store.predict.ranker import Ranker
+from kgc_store.predict.survey import with_classes
+from kgc_store.predict.weighing import Learned, among
+
+MOST_AT_ONCE = 0.05
+MOST_IN_ALL = 0.25
+_DRIFT = 0.5
+_WATCHED = 0.15
+
+
+def update(
+    before: Completion, old: Graph, graph: Graph, numbers: Renumbering, fixed: Floats | None, seed: int, effort: Effort
+) -> Completion | None:
+    """None if the graph should be learned anew: it has changed too much, or the model no longer foresees its new facts."""
+    stayed = numbers.triples(old.facts)[1]
+    is_new = ~among(graph.facts, stayed)
+    fresh = graph.facts[is_new]
+    change = (len(fresh) + len(old.facts) - int(among(stayed, graph.facts).sum())) / len(old.facts)
+    retyped = abs(len(graph.types) - len(old.types)) / max(len(old.types), len(old.facts) // 10, 1)
+    schema_changed = (graph.schema.constraint >= 0)[numbers.predicates] != (old.schema.constraint >= 0)
+    if (
+        before.no_confidence
+        or before.mrr is None
+        or max(change, retyped / 2) > MOST_AT_ONCE
+        or before.changed + change > MOST_IN_ALL
+        or schema_changed[numbers.predicates >= 0].any()
+    ):
+        return None
+
+    rng = np.random.default_rng([seed, len(graph.facts)])
+    adjacency = with_classes(graph, close_types(graph))
+    fitted = numbers.fitted(before.fitted, graph, rng)
+    # Only the new facts can test the saved model: it has trained on all the others.
+    familiar = fresh[flagged(graph.n_predicates + 1, numbers.predicates)[fresh[:, 1]]]
+    validation = Validation(replace(graph, facts=graph.facts[~is_new]), rng.permutation(familiar)[:500], seed)
+    if len(validation.held) >= 100 and validation.mrr(fitted.embeddings, effort) < _DRIFT * before.mrr:
+        return None
+    place_newcomers(fitted.embeddings, flagged(graph.n_entities + 1, numbers.entities)[:-1], adjacency)
+    fitted = with_expert_weights(replace(fitted, recipe=replace(fitted.recipe, fixed=fixed)))
+    others = graph.facts[rng.integers(len(graph.facts), size=6 * len(fresh))]
+    fitted = train_further(fitted, graph, fresh, others, seed, effort.share(0.3))
+    after = replace(before, fitted=fitted, changed=before.changed + max(change, 1e-9))
+    if before.reranking is None:
+        return after
+
+    reranking = before.reranking
+    unknown = fresh[~flagged(graph.n_predicates + 1, numbers.predicates)[fresh[:, 1]]]
+    rules = numbers.rules(reranking.rules, mine_paths(adjacency, unknown, graph.n_predicates, seed, effort.share(0.3)))
+    slots = numbers.slots(reranking.slots, graph)
+    if len(unknown):
+        counts = slot_counts(graph.facts, graph.n_entities, graph.n_predicates)
+        slots = fit_slots(counts, close_types(graph).asserted, rng, effort.share(0.3), slots)
+    judge = replace(reranking.judge, ranker=_renumbered(reranking, numbers, graph))
+    evidence = Learned(fitted, rules, slots).evidence(graph, 1 - HELD_SHARE)
+
+    kept, watched = numbers.triples(reranking.scored.triples[: int(_WATCHED * len(graph.facts)) + 2000])
+    found = open_candidates(evidence, effort.share(0.5), _affected(graph, fresh, adjacency.n_relations, numbers))
+    candidates = distinct_rows(np.concatenate([watched, found, _direct_consequences(rules, fresh)]))
+    scored = _steadied(
+        score_candidates(evidence, judge, candidates, effort), watched, reranking.scored.scores[kept], graph
+    )
+    return replace(after, reranking=Reranking(rules, slots, judge, scored, reranking.report))
+
+
+def _renumbered(reranking: Reranking, numbers: Renumbering, graph: Graph) -> Ranker:
+    ranker = reranking.judge.ranker
+    networks = [
+        replace(net, entries=[net.entries[0], moved(net.entries[1], numbers.predicates, graph.n_predicates)])
+        for net in ranker.networks
+    ]
+    return replace(ranker, networks=networks)
+
+
+def _affected(graph: Graph, fresh: Ints, n_relations: int, numbers: Renumbering) -> Ints:
+    """The slots to ask again: those that gained a value, and all those of entities that are new or grew markedly."""
+    queries = both_ways(fresh)
+    gained, degrees = (np.bincount(x[:, ::2].ravel(), minlength=graph.n_entities) for x in (fresh, graph.facts))
+    grown = np.flatnonzero((8 * gained > degrees) | ~flagged(graph.n_entities + 1, numbers.entities)[:-1])
+    everything = (grown[:, None] * n_relations + np.arange(2 * graph.n_predicates)).ravel()
+    return distinct(np.append(pack(queries, (graph.n_entities, n_relations)), everything))
+
+
+def _direct_consequences(rules: PathRules, fresh: Ints) -> Ints:
+    """What one-step rules make of the new facts."""
+    direct = np.flatnonzero((rules.bodies[:, 1] < 0) & (10 * rules.counts[:, 0] > rules.counts[:, 1]))
+    direct = direct[np.argsort(rules.bodies[direct, 0], kind="stable")]
+    queries = both_ways(fresh)
+    first, last = (np.searchsorted(rules.bodies[direct, 0], queries[:, 1] + k) for k in (0, 1))
+    owner, at = spans(first, last - first)
+    heads = np.searchsorted(rules.start, direct[at], side="right") - 1
+    return as_triples(np.column_stack([queries[owner, 0], heads, queries[owner, 2]]))
+
+
+def _steadied(scored: Scored, earlier: Ints, earlier_scores: Floats, graph: Graph) -> Scored:
+    """Small changes of score are mostly the noise of training, so they count by half. Large ones count in full."""
+    sizes = (graph.n_entities, graph.n_predicates, graph.n_entities)
+    _, now, then = np.intersect1d(pack(scored.triples, sizes), pack(earlier, sizes), return_indices=True)
+    scores = scored.scores.copy()
+    change = scores[now] - earlier_scores[then]
+    scores[now] -= 0.5 * change * np.clip(2 - abs(change), 0, 1)
+    order = np.argsort(-scores, kind="stable")
+    return Scored(scored.triples[order], scores[order], scored.rules[order])

@@ -1,0 +1,78 @@
+"""From a graph and what was learned on it to the evidence for every candidate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kgc_store.arrays import Bools, Floats, Ints, contains, pack
+from kgc_store.graph import Entailment, Graph, Typing, close_types, vetoed
+from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.embeddings import forward
+from kgc_store.learn.paths import PathRules, mine_paths
+from kgc_store.learn.penalties import Penalties
+from kgc_store.learn.recipe import Fitted
+from kgc_store.learn.slots import SlotModel, fit_slots, slot_counts
+from kgc_store.predict.evidence import Evidence
+from kgc_store.predict.survey import Survey, with_classes
+
+_CHUNK = 400_000
+
+
+@dataclass(frozen=True)
+class Learned:
+    """All that is learned from a graph's facts before any candidate is looked at."""
+
+    fitted: Fitted
+    rules: PathRules
+    slots: SlotModel
+
+    def evidence(self, graph: Graph, kept: float = 1.0) -> Evidence:
+        typing = close_types(graph)
+        penalties = Penalties(typing, self.fitted.weights)
+        survey = Survey(graph, with_classes(graph, typing), self.fitted.embeddings, penalties, self.slots)
+        return Evidence(survey, self.rules, kept)
+
+
+def learn_rules(graph: Graph, seed: int, effort: Effort, shortest: int = 1) -> PathRules:
+    return mine_paths(with_classes(graph, close_types(graph)), graph.facts, graph.n_predicates, seed, effort, shortest)
+
+
+def learn_slots(graph: Graph, seed: int, effort: Effort) -> SlotModel:
+    counts = slot_counts(graph.facts, graph.n_entities, graph.n_predicates)
+    return fit_slots(counts, close_types(graph).asserted, np.random.default_rng(seed), effort)
+
+
+def learn_beside(fitted: Fitted, graph: Graph, seed: int, effort: Effort) -> Learned:
+    """Add rules and a slot model to the embeddings."""
+    return Learned(fitted, learn_rules(graph, seed, effort.share(0.8)), learn_slots(graph, seed, effort))
+
+
+def among(triples: Ints, others: Ints) -> Bools:
+    """Which triples, or queries, are in `others`."""
+    sizes = np.maximum(triples.max(axis=0, initial=0), others.max(axis=0, initial=0)) + 1
+    return contains(np.sort(pack(others, sizes.tolist())), pack(triples, sizes.tolist()))
+
+
+def admissible(graph: Graph, typing: Typing, entailment: Entailment, triples: Ints) -> Bools:
+    """Which triples may be predictions: new, not entailed, against no axiom, and about no blank node."""
+    fine: Bools = ~graph.anonymous[triples[:, ::2]].any(axis=1) & ~entailment.holds(triples)
+    facts = graph.facts
+    looping = facts[facts[:, 0] == facts[:, 2], 1]
+    fine &= (graph.same[triples[:, 0]] != graph.same[triples[:, 2]]) | np.isin(triples[:, 1], looping)
+    fine[fine] = ~vetoed(graph, typing, triples[fine], entailment)
+    return fine
+
+
+def weigh(evidence: Evidence, triples: Ints, effort: Effort) -> Iterator[tuple[Ints, Floats, Ints]]:
+    """The admissible triples with their rows and rules, in bounded chunks, for as long as there is time."""
+    survey = evidence.survey
+    triples = triples[admissible(survey.graph, survey.penalties.typing, Entailment(survey.graph), triples)]
+    triples = triples[np.argsort(triples[:, 1], kind="stable")]
+    chunks = blocks(len(triples), _CHUNK if effort.deadline == np.inf else _CHUNK // 4) or [slice(0, 0)]
+    for done, chunk in enumerate(chunks):
+        if done and effort.seconds_left <= 0:
+            return
+        effort.progress("evidence", done, len(chunks))
+        yield triples[chunk], *evidence.describe(forward(triples[chunk]), effort)
+    effort.progress("evidence", len(chunks), len(chunks))
