@@ -13,11 +13,12 @@ def is_url(location: object) -> bool:
 
 def redact(location: str) -> str:
     """A location fit for logs and records. A URL loses its user, password and parameters, which may hold a key."""
-    return (
-        re.sub(r"^([^/]*//)(?:[^?]*@|[^/?@]*:(?!\d*(?:[/?]|$)).*@)?([^?#]*).*", r"\1\2", location, flags=re.S)
-        if "://" in location
-        else location
-    )
+    scheme, slashes, rest = location.partition("://")
+    login, _, address = rest.rpartition("@")
+    if not slashes:
+        return location
+    # After a "?", there is no telling whether the "@" ends a password or stands in a key.
+    return f"{scheme}://{'…' if '?' in login else re.split('[?#]', address)[0]}"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,8 +1,7 @@
 """An RDF file as the place for results, for stores that are read-only."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,11 @@ import pyoxigraph as ox
 from kgc_store.errors import InputError
 from kgc_store.files import replacing
 from kgc_store.store.embedded import EmbeddedStore
-from kgc_store.store.files import COMPRESSIONS, Spool, syntax_of
+from kgc_store.store.files import Spool, syntax_of
 from kgc_store.store.labels import USUAL_PREFIXES
 from kgc_store.store.sources import STAGING
-from kgc_store.store.texts import query_text
+from kgc_store.store.streams import COMPRESSIONS
+from kgc_store.store.texts import iri, query_text
 
 
 class FileStore(EmbeddedStore):
@@ -41,12 +41,24 @@ class FileStore(EmbeddedStore):
         elif spool.statements and (self.count(None) or not self.select(query_text("store/seals"))):
             raise InputError(f"{self._path} holds data that kgc did not write; name another file")
 
-    @contextmanager
-    def _errors(self, *, writing: bool = False) -> Iterator[None]:
-        with super()._errors():
-            yield
-            if writing:
-                self._save()
+    def update(self, text: str, *, idempotent: bool = False) -> None:
+        super().update(text)
+        self._save()
+
+    def drop(self, graph: str) -> None:
+        self.oxigraph.remove_graph(iri(graph))
+        if not graph.startswith(STAGING):
+            self._save()
+
+    def add(self, graph: str | None, ntriples: bytes) -> None:
+        super().add(graph, ntriples)
+        if not (graph or "").startswith(STAGING):
+            self._save()
+
+    def replace_atomically(self, graph: str, ntriples: bytes) -> bool:
+        self.oxigraph.remove_graph(iri(graph))
+        self.add(graph, ntriples)
+        return True
 
     def _save(self) -> None:
         graphs = [name for name in self.graph_names() if not name.startswith(STAGING) and self.holds(name)]

@@ -88,11 +88,9 @@ class LinkReader:
                     self._shrink(error, min(self._page, count - received))
                     continue
                 if not len(pages[-1].triples):
-                    raise _ChangedError
+                    break
                 received += len(pages[-1].triples)
-            if received != count:
-                raise _ChangedError
-            if len(pages) == 1 or not self._overlap(pages, scope, predicate):
+            if received == count and (len(pages) == 1 or not self._overlap(pages, scope, predicate)):
                 return pages
         raise _ChangedError
 

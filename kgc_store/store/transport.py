@@ -3,11 +3,11 @@
 import re
 import ssl
 import string
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.client import HTTPException, HTTPResponse
+from time import sleep
 from typing import TypeVar
 from urllib.error import URLError
 from urllib.parse import quote, urljoin, urlsplit, urlunsplit
@@ -51,12 +51,14 @@ class BrokenAnswerError(RequestError):
 def origin(url: str) -> tuple[str, str, int]:
     try:
         parts = urlsplit(url)
-        if is_url(url) and parts.hostname and not re.search(r"\s", parts.netloc.rpartition("@")[2]):
+        # An "@" further on means a password that was not escaped, and a part of it would pass for the host.
+        host = parts.netloc.rpartition("@")[2]
+        if is_url(url) and parts.hostname and " " not in host and url.count("@") == parts.netloc.count("@"):
             return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
     except ValueError:
         pass
     raise InputError(
-        f"{redact(url)!r} is not a valid URL; write http://host:port/path, and give a password in KGC_PASSWORD"
+        f"{redact(url)!r} is no valid URL; write http://host:port/path (%40 for @), and a password in KGC_PASSWORD"
     )
 
 
@@ -97,7 +99,7 @@ class Transport:
                     raise
                 if error.wait > LONGEST_WAIT:
                     raise StoreError(f"{redact(request.full_url)} asks to wait {error.wait:.0f} s; run later") from None
-                time.sleep(max(error.wait, min(FIRST_WAIT * 2**attempt, 30)))
+                sleep(max(error.wait, min(FIRST_WAIT * 2**attempt, 30)))
                 attempt += 1
 
     def _attempt(self, request: Request, read: Callable[[HTTPResponse], T], write: bool) -> T:
