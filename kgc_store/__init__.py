@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from kgc_store.job.evaluation import evaluate_files as evaluate_files
     from kgc_store.job.evaluation import evaluate_store as evaluate_store
     from kgc_store.job.gate import Gate as Gate
+    from kgc_store.job.models import saved_model as saved_model
+    from kgc_store.job.models import sparql_functions as sparql_functions
     from kgc_store.job.outcome import Outcome as Outcome
     from kgc_store.job.queries import run_query as run_query
     from kgc_store.job.source import read_knowledge as read_knowledge
@@ -26,13 +28,24 @@ if TYPE_CHECKING:
     from kgc_store.model import train as train
     from kgc_store.publish.output import Output as Output
     from kgc_store.publish.predictions import publish_predictions as publish_predictions
+    from kgc_store.review.asking import Advisor as Advisor
+    from kgc_store.review.audit import audit_store as audit_store
+    from kgc_store.review.export import export_embeddings as export_embeddings
+    from kgc_store.review.export import export_predictions as export_predictions
+    from kgc_store.review.settings import Reviewing as Reviewing
+    from kgc_store.review.verdicts import Band as Band
+    from kgc_store.review.verdicts import accept as accept
+    from kgc_store.review.verdicts import import_verdicts as import_verdicts
+    from kgc_store.review.verdicts import reject as reject
+    from kgc_store.review.verdicts import review_summary as review_summary
+    from kgc_store.review.verdicts import undo as undo
     from kgc_store.settings import Learning as Learning
     from kgc_store.settings import Selection as Selection
     from kgc_store.store.connection import Connection as Connection
     from kgc_store.store.loading import load_files as load_files
     from kgc_store.store.opening import open_store as open_store
-    from kgc_store.sync import saved_model as saved_model
     from kgc_store.sync import sync_store as sync_store
+    from kgc_store.web.report import write_report as write_report
 
 _EXPORTS = {
     "errors": ["KgcError"],
@@ -51,7 +64,14 @@ _EXPORTS = {
     "store.connection": ["Connection"],
     "store.loading": ["load_files"],
     "store.opening": ["open_store"],
-    "sync": ["saved_model", "sync_store"],
+    "sync": ["sync_store"],
+    "job.models": ["saved_model", "sparql_functions"],
+    "review.asking": ["Advisor"],
+    "review.audit": ["audit_store"],
+    "review.export": ["export_embeddings", "export_predictions"],
+    "review.settings": ["Reviewing"],
+    "review.verdicts": ["Band", "accept", "import_verdicts", "reject", "review_summary", "undo"],
+    "web.report": ["write_report"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -18,6 +18,7 @@ from kgc_store.publish.graphs import graphs_to_fill
 from kgc_store.publish.output import digest
 from kgc_store.publish.predictions import begin_run, deductions_of, learned_by, publication_of, recorded
 from kgc_store.publish.publication import UNCHANGED, WITHHELD, Publication, Run, now
+from kgc_store.publish.reviews import Verdicts
 from kgc_store.publish.staging import check_writable
 from kgc_store.settings import Learning
 
@@ -46,23 +47,13 @@ def sync_store(
     with job.held(dry_run=dry_run) as state:
         with job.open_output() as store:
             past = recall(state, store, job.output.graphs, repair=not dry_run)
+            verdicts = Verdicts.read(store)
         with job.open_source() as store:
-            source = read_source(store, job.reading, progress)
+            source = read_source(store, job.reading, progress, verdicts)
         job = replace(job, selection=source.spelled_out(job.selection))
         run = begin_run(source.knowledge, recorded(job.reading, job.learning, job.selection, job.output))
         run = replace(run, started=started, inputs=_inputs(job, source))
         return _Sync(job, state, past, source, dry_run, force, retrain, progress).carry_out(run)
-
-
-def saved_model(job: "Job | Location") -> "Model":
-    """The model behind a job's published predictions."""
-    from kgc_store.model import Model
-
-    state = (job if isinstance(job, Job) else Job(job)).state
-    run = state and state.history().current
-    if not state or not run or not run.model_id or not state.model_file(run.model_id).exists():
-        raise StateError("this job has no saved model; run `kgc sync` first, with the same --state")
-    return Model.load(state.model_file(run.model_id))
 
 
 def _inputs(job: Job, source: Source) -> dict[str, str]:
@@ -72,7 +63,7 @@ def _inputs(job: Job, source: Source) -> dict[str, str]:
         "learning": digest(repr(_learning(job.learning))),
         "selection": digest(repr(recorded(job.selection))),
         "output": digest(repr(recorded(job.output))),
-        "reviews": digest(repr(sorted(source.rejected))),
+        "reviews": source.verdicts.fingerprint,
     }
 
 
@@ -161,10 +152,15 @@ class _Sync:
         source, earlier = self.source, before.records if before else []
         # Someone who has just changed the threshold expects it to hold exactly.
         keep = [record.triple for record in earlier] if self._as_before(run, "selection") else []
-        predictions = model.complete(self.job.selection, exclude=source.rejected, keep=keep, progress=self.progress)
+        verdicts = source.verdicts
+        if correction := verdicts.correction(self.job.output.output_graph):
+            run = replace(run, learned=run.learned | {f"correction_{k}": v for k, v in vars(correction).items()})
+        predictions = model.complete(
+            self.job.selection, exclude=verdicts.judged, keep=keep, adjust=correction, progress=self.progress
+        )
         run = replace(run, previous=before.run.id if before else None)
         publication = publication_of(run, model, predictions, source.names)
-        return compare(publication, before, asserted_among(earlier, source.links), source.rejected)
+        return compare(publication, before, asserted_among(earlier, source.links), verdicts.rejected)
 
     def _withhold(self, run: Run, reason: str) -> Outcome:
         run = replace(run, status=WITHHELD, reason=reason, ended=now(), model_id=None)

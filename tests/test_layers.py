@@ -11,7 +11,8 @@ import kgc_store
 
 PACKAGE = Path(kgc_store.__file__).parent
 SHARED = {"arrays", "declared", "errors", "files", "progress", "settings", "vocabulary"}
-STAGES = [{"store"}, {"graph"}, {"learn"}, {"predict"}, {"model"}, {"publish"}, {"job"}, {"sync"}, {"web"}, {"cli"}]
+STAGES = [{"store"}, {"graph"}, {"learn"}, {"predict"}, {"model"}, {"publish"}, {"job"}, {"sync"}]
+STAGES += [{"review"}, {"web"}, {"cli"}]
 RANK = dict.fromkeys(SHARED, 0) | {name: rank for rank, names in enumerate(STAGES, 1) for name in names}
 RANK |= dict.fromkeys(("__init__", "__main__"), len(STAGES) + 1)
 # The settings check a model's name against the table of models, which itself imports nothing.

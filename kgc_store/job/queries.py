@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kgc_store.job.definition import Job
+from kgc_store.job.models import calls_functions, query_with, saved_model, sparql_functions
 from kgc_store.publish.library import find_query, library, prepare
+from kgc_store.publish.lookup import find_term
 from kgc_store.publish.names import Names
-from kgc_store.store import Rows, prefixes, read_labels
+from kgc_store.store import Rows, Store, prefixes, read_labels
 from kgc_store.store.texts import bind, form, limit_of
 
 
@@ -15,12 +17,21 @@ def run_query(job: Job, query: str, values: Mapping[str, str] | None = None, lim
     text = find_query(query, job.output.graphs)
     with job.open_source() as store:
         names = Names(prefixes(store))
+        values = library_values(store, names, values or {}) if query in library() else values
     text = prepare(text, values or {}, names)
+    text = text if limit is None else _limited(text, limit)
+    functions = sparql_functions(saved_model(job)) if calls_functions(text) else None
     with job.open_output() if query in library() else job.open_source() as store:
-        answer = store.query(text if limit is None else _limited(text, limit))
+        answer = query_with(store, text, functions) if functions else store.query(text)
     if isinstance(answer, list):
         return Rows(["subject", "predicate", "object"], list(map(tuple, answer)))
     return answer
+
+
+def library_values(store: Store, names: Names, values: Mapping[str, str]) -> dict[str, str]:
+    """A parameter of the library that takes a term also takes its label."""
+    terms = {name: values[name] for name in ("entity", "subject", "predicate", "object") if name in values}
+    return {**values, **{name: f"<{find_term(store, names, text, None, name)}>" for name, text in terms.items()}}
 
 
 def _limited(text: str, limit: int) -> str:

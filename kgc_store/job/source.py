@@ -1,6 +1,6 @@
 """Reading what a run depends on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +9,10 @@ from kgc_store.graph import Knowledge, Reading, build_graph
 from kgc_store.progress import Progress, silent
 from kgc_store.publish.names import Names
 from kgc_store.publish.publication import Triple
+from kgc_store.publish.reviews import Verdicts
 from kgc_store.settings import Selection
 from kgc_store.store import Links, Store, prefixes, read_links
+from kgc_store.store.links import merge
 from kgc_store.vocabulary import RDF
 
 
@@ -21,8 +23,7 @@ class Source:
     links: Links
     knowledge: Knowledge
     names: Names
-    rejected: frozenset[Triple] = frozenset()
-    """Triples that are never to be proposed."""
+    verdicts: Verdicts
 
     def spelled_out(self, selection: Selection) -> Selection:
         """The selection with full IRIs for its predicates, each of which the store must use."""
@@ -52,12 +53,25 @@ def spelled_out(reading: Reading, names: Names) -> Reading:
     )
 
 
-def read_source(store: Store, reading: Reading, progress: Progress = silent) -> Source:
+def read_source(
+    store: Store, reading: Reading, progress: Progress = silent, verdicts: Verdicts | None = None
+) -> Source:
+    """`verdicts` are those of the store that holds the job's output. By default that is this one."""
+    verdicts = verdicts or Verdicts.read(store)
     names = Names(prefixes(store))
     reading = spelled_out(reading, names)
     progress("reading", 0, 0)
     links = read_links(store, reading.graphs, progress)
-    return Source(links, build_graph(links, reading), names)
+    links = _including(links, verdicts.facts) if verdicts.facts else links
+    return Source(links, build_graph(links, reading), names, verdicts)
+
+
+def _including(links: Links, facts: Collection[Triple]) -> Links:
+    """Accepted facts count also where they are in another store, or in a graph that the job does not read."""
+    terms = sorted({term for fact in facts for term in fact})
+    ids = {term: at for at, term in enumerate(terms)}
+    accepted = Links(terms, np.array([[ids[term] for term in fact] for fact in facts], np.int32), 0)
+    return replace(merge([links, accepted]), graphs=links.graphs)
 
 
 def read_knowledge(store: Store, reading: Reading | None = None, progress: Progress = silent) -> Knowledge:

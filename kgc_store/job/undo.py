@@ -10,7 +10,9 @@ from kgc_store.job.outcome import Outcome
 from kgc_store.job.past import recall
 from kgc_store.job.source import read_source
 from kgc_store.progress import Progress, silent
+from kgc_store.publish.findings import audit_graph
 from kgc_store.publish.publication import ROLLED_BACK, Run
+from kgc_store.publish.reviews import Verdicts
 from kgc_store.publish.staging import drop_graph
 
 
@@ -20,21 +22,21 @@ def roll_back(job: Job, *, dry_run: bool = False, progress: Progress = silent) -
     with job.held(dry_run=dry_run) as state:
         with job.open_output() as store:
             past = recall(state, store, graphs, repair=not dry_run)
-            before = past.publication(state, store, graphs)
+            before, verdicts = past.publication(state, store, graphs), Verdicts.read(store)
         target = before and state.publication(before.run.previous)
         if before is None or target is None:
             raise StateError(
                 f"{state.folder} keeps no earlier run; check --state, or remove predictions with `kgc clean`"
             )
         with job.open_source() as store:
-            source = read_source(store, job.reading, progress)
+            source = read_source(store, job.reading, progress, verdicts)
         asserted = asserted_among(before.records + target.records, source.links)
         fresh = Run()
         # The deductions stay those of the later run, so the next sync has work to do in any case.
         inputs = {"output": ""} if target.run.settings.get("deductions") else {}
         run = replace(target.run, id=fresh.id, started=fresh.started, status=ROLLED_BACK, restores=target.run.id)
-        restored = replace(target, run=replace(run, inputs=run.inputs | inputs)).without(asserted | source.rejected)
-        publication = compare(restored, before, asserted, source.rejected)
+        restored = replace(target, run=replace(run, inputs=run.inputs | inputs)).without(asserted | verdicts.judged)
+        publication = compare(restored, before, asserted, verdicts.rejected)
         if dry_run:
             return Outcome(run=publication.run, published=before.run, publication=publication, dry_run=True)
         publication = commit(job, state, past.history, publication, None, progress)
@@ -45,8 +47,8 @@ def clean_up(job: Job, *, dry_run: bool = False) -> dict[str, int]:
     """Remove the job's graphs and its state. Reviews and accepted facts stay. Returns the triples in each graph."""
     with job.held(dry_run=dry_run) as state:
         with job.open_output() as store:
-            sizes = {graph: store.count(graph) for graph in job.output.graphs}
-            for graph in () if dry_run else job.output.graphs:
+            sizes = {graph: store.count(graph) for graph in (*job.output.graphs, audit_graph(job.output.graphs))}
+            for graph in () if dry_run else sizes:
                 drop_graph(store, graph)
         if not dry_run:
             state.clear()

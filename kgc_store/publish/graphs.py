@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from kgc_store.errors import InputError
+from kgc_store.publish.judging import take_out_judged
 from kgc_store.publish.output import Graphs
 from kgc_store.publish.publication import Publication, Record, Run, timestamp
 from kgc_store.publish.records import history_graph, plain_triples, predictions_graph
@@ -38,6 +39,7 @@ def write_publication(
         least = publication.run.settings["assert-above"]
         sure = (each.triple for each in publication.records if each.confidence is not None and each.confidence >= least)
         replace_graph(store, graphs.asserted, plain_triples(sure))
+    take_out_judged(store, {record.triple for record in publication.records})
     if deductions is not None:
         replace_graph(store, graphs.deductions, deductions)
     if graphs.history in wanted:

@@ -71,7 +71,7 @@ def predictions_graph(publication: Publication, graphs: Graphs) -> bytes:
     """The records, their rules, λ and the run."""
     run = RUN + publication.run.id
     cited = {rule for record in publication.records for rule in record.rules}
-    parts = [_record(record, run) for record in publication.records]
+    parts = [record_triples(record, run) for record in publication.records]
     parts += [text for rule, text in publication.rules.items() if rule in cited]
     parts += [
         describe(predicate, [("domainWeight", literal(domain)), ("rangeWeight", literal(range_))])
@@ -128,7 +128,7 @@ def rule_triples(rule: "Rule", name: Callable[[str], str]) -> tuple[str, str]:
     )
 
 
-def _record(record: Record, run: str) -> str:
+def record_triples(record: Record, run: str) -> str:
     node = f"<{prediction_iri(record.triple)}>"
     text = (
         f"{node} <{TYPE}> <{KGC}Prediction> .\n"
