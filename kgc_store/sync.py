@@ -45,11 +45,9 @@ def sync_store(
         raise InputError("--assert-above needs a confidence, which --no-rerank does without; drop one of them")
     started = now()
     with job.held(dry_run=dry_run) as state:
-        with job.open_output() as store:
-            past = recall(state, store, job.output.graphs, repair=not dry_run)
-            verdicts = Verdicts.read(store)
-        with job.open_source() as store:
-            source = read_source(store, job.reading, progress, verdicts)
+        with job.open_both() as (store, output):
+            past = recall(state, output, job.output.graphs, repair=not dry_run)
+            source = read_source(store, job.reading, progress, Verdicts.read(output))
         job = replace(job, selection=source.spelled_out(job.selection))
         run = begin_run(source.knowledge, recorded(job.reading, job.learning, job.selection, job.output))
         run = replace(run, started=started, inputs=_inputs(job, source))
@@ -149,14 +147,16 @@ class _Sync:
         return model, replace(run, model_id=run.id, learned=learned_by(model))
 
     def _predict(self, run: Run, model: "Model", before: Publication | None) -> Publication:
-        source, earlier = self.source, before.records if before else []
+        source, earlier, selection = self.source, before.records if before else [], self.job.selection
+        if not self.job.learning.rerank and (selection.min_confidence or selection.precision):
+            self.notes.append("--min-confidence and --precision have no effect: --no-rerank states no confidence.")
         # Someone who has just changed the threshold expects it to hold exactly.
         keep = [record.triple for record in earlier] if self._as_before(run, "selection") else []
         verdicts = source.verdicts
         if correction := verdicts.correction(self.job.output.output_graph):
             run = replace(run, learned=run.learned | {f"correction_{k}": v for k, v in vars(correction).items()})
         predictions = model.complete(
-            self.job.selection, exclude=verdicts.judged, keep=keep, adjust=correction, progress=self.progress
+            selection, exclude=verdicts.judged, keep=keep, adjust=correction, progress=self.progress
         )
         run = replace(run, previous=before.run.id if before else None)
         publication = publication_of(run, model, predictions, source.names)

@@ -1,7 +1,9 @@
 """Stores for tests. Servers start once, and are empty at the start of each test."""
 
 import os
+import shutil
 
+import jobs
 import pyoxigraph
 import pytest
 import rdflib
@@ -78,3 +80,21 @@ def isolated_jobs(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     for name in [name for name in os.environ if name.startswith("KGC_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def kgc(capsys, tmp_path, monkeypatch):
+    """Runs a command line in this process, in an empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return jobs.command(capsys)
+
+
+@pytest.fixture(scope="session")
+def countries_template(tmp_path_factory):
+    return jobs.load_countries(tmp_path_factory.mktemp("countries") / "store")
+
+
+@pytest.fixture
+def countries(countries_template, tmp_path):
+    """A folder store of fixtures/countries.ttl, in the graph `jobs.FACTS`."""
+    return shutil.copytree(countries_template, tmp_path / "countries")

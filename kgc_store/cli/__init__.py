@@ -3,6 +3,7 @@
 Command modules import the engine inside their function, so that `kgc --help` stays instant.
 """
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -105,4 +106,6 @@ def _describe(error: BaseException, command: str) -> tuple[str, int]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not fail a run in cron's bare locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -1,6 +1,7 @@
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +13,6 @@ from kgc_store.job.definition import Job
 from kgc_store.settings import Learning
 from kgc_store.store.connection import Connection
 
-if TYPE_CHECKING:
-    from kgc_store.publish.names import Names
-
 _SCORERS = {"f": "f", "f_s": "f_S", "full": "full ranker"}
 _METRICS = {
     "mean_rank": "mean rank",
@@ -23,6 +21,10 @@ _METRICS = {
     "hits_at_3": "Hits@3",
     "hits_at_10": "Hits@10",
 }
+_SEMANTIC = {f"sem_at_{depth}": f"Sem@{depth}" for depth in (1, 3, 10)}
+_CARD = {"top": "top", "all": "all", "yield_at_80": "yield 80%", "yield_at_90": "yield 90%"}
+_BY_PREDICATE = {"test_facts": "tests", "f_mrr": "MRR f", "f_s_mrr": "MRR f_S", "full_mrr": "MRR full"}
+_BY_PREDICATE |= _CARD | {"baseline_top": "frequency top", "baseline_all": "frequency all"}
 MOST_PREDICATES = 20
 
 
@@ -66,41 +68,41 @@ def evaluate(
         return
     _show_ranks(result)
     by_predicate = list(result["by_predicate"].items())
-    by_predicate.sort(key=lambda item: -item[1].get("test_facts", 0))
+    by_predicate.sort(key=lambda item: -item[1]["test_facts"])
     shown = dict(by_predicate if every_predicate else by_predicate[:MOST_PREDICATES])
-    say()
-    _show_predicates(shown, labels_for(job, shown) if job else Names())
+    names = labels_for(job, shown) if job else Names()
+    titles = {iri: names.labels.get(iri) or names.brief(iri) for iri in shown}
+    uses = Counter(titles.values())
+    _show("predicate", {title if uses[title] == 1 else iri: shown[iri] for iri, title in titles.items()}, _BY_PREDICATE)
     if len(shown) < len(by_predicate):
         say(f"... and {len(by_predicate) - len(shown):,} more, which --all-predicates shows.")
 
 
 def _show_ranks(result: dict[str, Any]) -> None:
-    say(", ".join(f"{name.replace('_', ' ')} {_number(value)}" for name, value in _scalars(result)))
+    say("{model}, k = {dim}, {distance}: {epochs:,} epochs in {train_seconds:.1f} s.".format(**result))
+    say(
+        "{entities:,} entities, {train_facts:,} facts to learn from, and {test_facts:,} to test, "
+        "of which {unseen_test_facts:,} have an unseen entity.".format(**result)
+    )
+    scorers = {title: result[name] for name, title in _SCORERS.items() if name in result}
+    for protocol in ("filtered", "raw"):
+        # Sem@K, the share of the best K that the schema allows, is measured on the filtered ranking.
+        rows = {title: scorer | scorer[protocol] for title, scorer in scorers.items()}
+        _show(protocol, rows, _METRICS | (_SEMANTIC if protocol == "filtered" else {}))
+    if card := result.get("report_card"):
+        baseline = {name: card[f"baseline_{name}"] for name in _CARD}
+        _show("test facts found unasked", {"full ranker": card, "by frequency": baseline}, _CARD)
+        say("top, all: precision of the best, a tenth as many as there are test facts, and as many.")
+        say("yield: share of the test facts in the longest list that is so precise.")
+
+
+def _show(title: str, rows: Mapping[str, Mapping[str, Any]], columns: Mapping[str, str]) -> None:
+    """A table of those columns for which some row has a value."""
+    columns = {key: head for key, head in columns.items() if any(row.get(key) is not None for row in rows.values())}
+    cells = [(name, *(_number(key, row.get(key)) for key in columns)) for name, row in rows.items()]
     say()
-    rows = [
-        (title, protocol, *(_number(result[scorer][protocol][metric]) for metric in _METRICS))
-        for protocol in ("filtered", "raw")
-        for scorer, title in _SCORERS.items()
-        if scorer in result
-    ]
-    print_table(("ranked by", "protocol", *_METRICS.values()), rows, right=_METRICS.values())
+    print_table((title, *columns.values()), cells, right=columns.values())
 
 
-def _show_predicates(by_predicate: dict[str, dict[str, Any]], names: "Names") -> None:
-    columns = list(dict.fromkeys(name for row in by_predicate.values() for name, _ in _scalars(row)))
-    rows = [
-        (names.labels.get(iri) or names.brief(iri), *(_number(row.get(name)) for name in columns))
-        for iri, row in by_predicate.items()
-    ]
-    titles = [name.replace("_", " ") for name in columns]
-    print_table(("predicate", *titles), rows, right=titles, title="By predicate")
-
-
-def _scalars(values: dict[str, Any]) -> Iterable[tuple[str, Any]]:
-    return ((name, value) for name, value in values.items() if isinstance(value, str | int | float))
-
-
-def _number(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}" if abs(value) <= 1 else f"{value:,.1f}"
-    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
+def _number(key: str, value: float | None) -> str:
+    return "" if value is None else format(value, {"mean_rank": ",.1f", "test_facts": ",d"}.get(key, ".3f"))

@@ -14,6 +14,7 @@ from kgc_store.errors import InputError
 from kgc_store.job.config import JOB_FILE, JobFile, absolute
 from kgc_store.job.definition import GROUPS
 from kgc_store.settings import Settings
+from kgc_store.store.connection import redact
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and write nothing.")]
@@ -36,12 +37,13 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     groups = {name: each.annotation for name, each in own.items() if _is_group(each.annotation)}
     shown = {name: each for name, each in own.items() if name not in groups}
     following = [name for name, each in shown.items() if _is_argument(each)]
-    shifts = len(following) == 1 and get_args(own[following[0]].annotation)[0] is str
+    # With one more argument that is required, a lone word on the command line is that argument and not the store.
+    shifts = "store" in own and len(following) == 1 and _is_required_text(own[following[0]])
     if "store" in own:
         optional = shifts or not following
         help = f"{_STORE_HELP} Default: the job file's." if optional else _STORE_HELP
         shown["store"] = _parameter("store", str, typer.Argument(metavar="STORE", help=help), optional)
-        if shifts and own[following[0]].default is Parameter.empty:
+        if shifts:
             shown[following[0]] = own[following[0]].replace(default=None)
     flags = {
         "_" + each.key.replace("-", "_"): (each, group) for group in groups.values() for each in declared_in(group)
@@ -52,14 +54,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         shown["_config"] = _parameter("_config", Path, _CONFIG)
 
     def wrapped(**given: Any) -> None:
-        if "store" in own and shifts and given[following[0]] is None and own[following[0]].default is Parameter.empty:
+        if shifts and given[following[0]] is None:
             given["store"], given[following[0]] = None, given["store"]
-            if given[following[0]] is None:
-                raise InputError(f"name a store and a {following[0]}; see `kgc {command.__name__} --help`")
         store = given.get("store") or os.environ.get("KGC_STORE")
         job_file = _find_job_file(given.pop("_config"), store) if reads_job_file else JobFile()
         if "store" in own:
             given["store"] = store or job_file.store
+            if shifts and None in (given["store"], given[following[0]]):
+                raise InputError(f"name a store and a {following[0]}; see `kgc {command.__name__} --help`")
             if given["store"] is None and own["store"].annotation is str:
                 raise InputError("no store is named; give its folder or URL first, or run `kgc init STORE` once")
         by_key = {each.key: given.pop(name) for name, (each, _) in flags.items()}
@@ -77,7 +79,7 @@ def _find_job_file(named: Path | None, store: str | None) -> JobFile:
         return JobFile()
     found = JobFile.read(named or JOB_FILE, GROUPS.values())
     # One store's update URL and credentials must not be applied to another just because of the working directory.
-    if named is None and store and found.store and absolute(store) != found.store:
+    if named is None and store and found.store and redact(absolute(store)) != redact(found.store):
         note(f"{JOB_FILE} describes another store, so it is not used (--config {JOB_FILE} would use it).")
         return JobFile()
     return found
@@ -90,6 +92,10 @@ def _is_group(annotation: Any) -> bool:
 def _is_argument(parameter: Parameter) -> bool:
     extras = getattr(parameter.annotation, "__metadata__", ())
     return parameter.name != "store" and any(isinstance(extra, typer.models.ArgumentInfo) for extra in extras)
+
+
+def _is_required_text(parameter: Parameter) -> bool:
+    return get_args(parameter.annotation)[0] is str and parameter.default is Parameter.empty
 
 
 def _parameter(name: str, kind: Any, declaration: Any, optional: bool = True) -> Parameter:

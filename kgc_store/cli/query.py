@@ -1,4 +1,3 @@
-import sys
 from typing import Annotated, Literal
 
 import typer
@@ -47,6 +46,5 @@ def query(
     if bad := [each for each in values or () if "=" not in each]:
         raise InputError(f"--set {bad[0]} has no value; write it as NAME=VALUE")
     job = Job(store, output=output, connection=connection)
-    text = sys.stdin.buffer.read().decode("utf-8-sig") if query == "-" else query
-    answer = run_query(job, text, dict(each.split("=", 1) for each in values or ()), limit)
+    answer = run_query(job, query, dict(each.split("=", 1) for each in values or ()), limit)
     show_answer(answer, "json" if as_json else form, lambda iris: labels_for(job, iris))

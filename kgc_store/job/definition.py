@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -89,6 +89,14 @@ class Job:
         opener = stores.open_store if file is None else _open_file
         with self._opened(opener, file or self.output.output_store or self.store, self.connection, wait) as store:
             yield store
+
+    @contextmanager
+    def open_both(self) -> Iterator[tuple["stores.Store", "stores.Store"]]:
+        """The source and the output. Mostly they are one store, which is then opened once."""
+        elsewhere = self.output.output_file or self.output.output_store
+        same = not elsewhere or (isinstance(self.store, str | Path) and absolute(elsewhere) == absolute(self.store))
+        with self.open_output() as output, nullcontext(output) if same else self.open_source() as source:
+            yield source, output
 
     @staticmethod
     @contextmanager

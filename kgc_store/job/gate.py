@@ -1,5 +1,6 @@
 """The gate: reasons to keep the previous predictions."""
 
+import math
 from dataclasses import dataclass
 
 from kgc_store.publish.publication import Run
@@ -7,6 +8,7 @@ from kgc_store.settings import Settings, between, setting
 
 # With fewer type statements than this, losing a share of them is ordinary editing.
 _FEW_TYPES = 100
+_HELD_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,11 @@ class Gate(Settings):
         before, after = published.learned.get("quality"), run.learned.get("quality")
         # Whoever picks another method expects another quality.
         same_method = published.learned.get("model") == run.learned.get("model")
-        if same_method and before is not None and after is not None and after < (1 - self.max_quality_drop) * before:
+        if not same_method or before is None or after is None:
+            return None
+        # Quality is a mean over the held-out facts, so on a small graph it varies widely by chance.
+        held_out = max(1, _HELD_SHARE * min(run.facts, published.facts))
+        standard_error = math.sqrt((before * (1 - before) + after * (1 - after)) / held_out)
+        if before - after > max(self.max_quality_drop * before, 3 * standard_error):
             return f"backtest quality fell from {before:.3f} to {after:.3f}"
         return None

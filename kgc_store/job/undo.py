@@ -20,15 +20,14 @@ def roll_back(job: Job, *, dry_run: bool = False, progress: Progress = silent) -
     """Restore the predictions and the model of the run before the published one, less those asserted or rejected."""
     graphs = job.output.graphs
     with job.held(dry_run=dry_run) as state:
-        with job.open_output() as store:
-            past = recall(state, store, graphs, repair=not dry_run)
-            before, verdicts = past.publication(state, store, graphs), Verdicts.read(store)
-        target = before and state.publication(before.run.previous)
-        if before is None or target is None:
-            raise StateError(
-                f"{state.folder} keeps no earlier run; check --state, or remove predictions with `kgc clean`"
-            )
-        with job.open_source() as store:
+        with job.open_both() as (store, output):
+            past = recall(state, output, graphs, repair=not dry_run)
+            before, verdicts = past.publication(state, output, graphs), Verdicts.read(output)
+            target = before and state.publication(before.run.previous)
+            if before is None or target is None:
+                raise StateError(
+                    f"{state.folder} keeps no earlier run; check --state, or remove predictions with `kgc clean`"
+                )
             source = read_source(store, job.reading, progress, verdicts)
         asserted = asserted_among(before.records + target.records, source.links)
         fresh = Run()

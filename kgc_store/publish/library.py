@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import sys
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -38,9 +39,9 @@ def find_query(query: str, graphs: Graphs) -> str:
         used = parameters(named[query])
         own = {name: graph for name, graph in zip(GRAPH_PARAMETERS, graphs, strict=True) if name in used}
         return bind(named[query], **own)
-    if os.path.exists(query):  # noqa: PTH110 (Path.exists fails on a long text)
+    if query == "-" or os.path.exists(query):  # noqa: PTH110 (Path.exists fails on a long text)
         try:
-            return Path(query).read_text(encoding="utf-8-sig")
+            return (sys.stdin.buffer.read() if query == "-" else Path(query).read_bytes()).decode("utf-8-sig")
         except UnicodeError:
             raise InputError(f"{query} is not UTF-8 text; save it as UTF-8") from None
     if re.search(r"[\s{<]", query.strip()) and not query.lower().endswith((".rq", ".sparql")):
