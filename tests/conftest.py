@@ -9,6 +9,7 @@ import pytest
 import rdflib
 import servers
 
+from kgc_store import Job, Running, sync_store
 from kgc_store.store import open_store
 from kgc_store.store.sources import is_system_graph
 
@@ -98,3 +99,18 @@ def countries_template(tmp_path_factory):
 def countries(countries_template, tmp_path):
     """A folder store of fixtures/countries.ttl, in the graph `jobs.FACTS`."""
     return shutil.copytree(countries_template, tmp_path / "countries")
+
+
+@pytest.fixture(scope="session")
+def completed_template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("completed")
+    sync_store(Job(jobs.load_countries(folder / "store"), running=Running(state=folder / "state")))
+    return folder
+
+
+@pytest.fixture
+def completed(completed_template, tmp_path, monkeypatch):
+    """The job of a store of countries after one default sync. Commands find its state by themselves."""
+    folder = shutil.copytree(completed_template, tmp_path / "completed")
+    monkeypatch.setenv("KGC_STATE", str(folder / "state"))
+    return Job(folder / "store", running=Running(state=folder / "state"))
