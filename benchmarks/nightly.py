@@ -6,6 +6,7 @@ The folder holds train, valid, test and schema as .nt.gz. A twentieth of the fac
 the facts and removes 0.2%. Among the additions are a predicate that is new, while small ones last, and new entities,
 each with its types and three of its facts. Every sync is a process of its own, at the default settings.
 
+    the read      a process that opens the store and reads its links, and does no more
     top, all      share of true facts among the best predictions: a tenth as many as are never added, and as many
     calibration   mean gap between confidence and truth among those, in ten bands
     stay          of last night's best 1,000 that were not confirmed, the share that is still published
@@ -179,7 +180,7 @@ def measure(dataset, count, seed, options, scratch):
                 stay = len(open_.intersection(published(warm))) / len(open_) if open_ else None
                 row |= {"stay": stay, "confirmed": run["confirmed"], "new predicates": new_predicates}
             rows.append(row | {"written": run["written"]})
-            print(rows[-1], file=sys.stderr, flush=True)
+            print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
     return {"dataset": dataset.name, "facts": len(facts), **cost, "nights": rows}
 
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from kgc_store.progress import Progress
 from kgc_store.store.connection import redact
@@ -17,6 +17,7 @@ from kgc_store.store.connection import redact
 SECONDS_BETWEEN_LOG_LINES = 15
 MOST_WRAPPED_ROWS = 1000
 """rich takes seconds to lay out longer tables."""
+_LONGEST_WORD = 32
 # Control characters and direction overrides, with which a label could rewrite the terminal.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -56,9 +57,14 @@ def print_table(
 ) -> None:
     """Print rows as a table; the columns in `right` are aligned as numbers. Cells are text, never markup."""
     cells = [["" if cell is None else printable(cell) for cell in row] for row in (columns, *rows)]
-    if not sys.stdout.isatty() or len(cells) > MOST_WRAPPED_ROWS:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    wraps = sys.stdout.isatty() and len(cells) <= MOST_WRAPPED_ROWS
+    # A number or a name that is split over two lines can be neither read nor copied.
+    least = [
+        min(_LONGEST_WORD, max(map(len, " ".join(("-", *each)).split()))) for each in zip(*cells, strict=True) if wraps
+    ]
+    if not wraps or sum(least) + 2 * len(least) - 2 > shutil.get_terminal_size().columns:
         # Each row stays on one line, for grep.
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         specs = [f"{{:{'>' if name in right else '<'}{width}}}" for name, width in zip(columns, widths, strict=True)]
         lines = ("  ".join(specs).format(*row).rstrip() for row in cells)
         print(*([printable(title)] if title else []), *lines, sep="\n")
@@ -68,15 +74,23 @@ def print_table(
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in columns:
-        table.add_column(Text(printable(name)), justify="right" if name in right else "left", overflow="fold")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for name, width in zip(columns, _fitted(least, widths), strict=True):
+        justify: Literal["left", "right"] = "right" if name in right else "left"
+        table.add_column(Text(printable(name)), justify=justify, overflow="fold", width=width)
     for row in cells[1:]:
         table.add_row(*map(Text, row))
     console = Console()
     if title:
         console.print(Text(printable(title), style="bold"))
     console.print(table)
+
+
+def _fitted(least: list[int], wanted: list[int]) -> list[int]:
+    """Column widths that share the terminal's spare room by need."""
+    spare = shutil.get_terminal_size().columns - sum(least) - 2 * (len(least) - 1)
+    share = min(1, spare / max(1, sum(wanted) - sum(least)))
+    return [low + int(share * (high - low)) for low, high in zip(least, wanted, strict=True)]
 
 
 @contextmanager

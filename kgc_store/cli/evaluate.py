@@ -13,7 +13,7 @@ from kgc_store.job.definition import Job
 from kgc_store.settings import Learning
 from kgc_store.store.connection import Connection
 
-_SCORERS = {"f": "f", "f_s": "f_S", "full": "full ranker"}
+_SCORERS = {"f": "f", "f_s": "f_S", "full": "full"}
 _METRICS = {
     "mean_rank": "mean rank",
     "mrr": "MRR",
@@ -24,7 +24,7 @@ _METRICS = {
 _SEMANTIC = {f"sem_at_{depth}": f"Sem@{depth}" for depth in (1, 3, 10)}
 _CARD = {"top": "top", "all": "all", "yield_at_80": "yield 80%", "yield_at_90": "yield 90%"}
 _BY_PREDICATE = {"test_facts": "tests", "f_mrr": "MRR f", "f_s_mrr": "MRR f_S", "full_mrr": "MRR full"}
-_BY_PREDICATE |= _CARD | {"baseline_top": "frequency top", "baseline_all": "frequency all"}
+_BY_PREDICATE |= _CARD | {"baseline_top": "freq. top", "baseline_all": "freq. all"}
 MOST_PREDICATES = 20
 
 
@@ -91,7 +91,7 @@ def _show_ranks(result: dict[str, Any]) -> None:
         _show(protocol, rows, _METRICS | (_SEMANTIC if protocol == "filtered" else {}))
     if card := result.get("report_card"):
         baseline = {name: card[f"baseline_{name}"] for name in _CARD}
-        _show("test facts found unasked", {"full ranker": card, "by frequency": baseline}, _CARD)
+        _show("test facts found unasked", {"full": card, "frequency baseline": baseline}, _CARD)
         say("top, all: precision of the best, a tenth as many as there are test facts, and as many.")
         say("yield: share of the test facts in the longest list that is so precise.")
 
