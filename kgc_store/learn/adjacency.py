@@ -67,3 +67,7 @@ class Adjacency:
         starts, stops = self.span(entities, relations)
         owners, positions = spans(starts, stops - starts)
         return owners, self.values[positions]
+
+    @property
+    def degrees(self) -> Ints:
+        return np.diff(self.slot_start[self.entity_start])
