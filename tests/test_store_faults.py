@@ -115,6 +115,16 @@ def test_a_cap_on_a_merging_server_with_many_graphs(union_url):
         assert spelled(read_through(store, capped(10))) == facts(63) | facts(40, start=500)
 
 
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_merged_default_graph_is_found_without_the_graph_store_too(union_url, name):
+    with open_store(union_url) as store:
+        store.add(None, ntriples(facts(12)))
+        store.add(DATA, ntriples(facts(5, start=8)))
+        replace_graph(store, OUT, ntriples(facts(20, start=11)))
+        fault = sometimes(FAULTS[name], lambda call: call.method == "GET", -1)
+        assert spelled(read_through(store, fault)) == facts(13)
+
+
 def test_any_select_is_paged_in_its_order(direct):
     text = f"PREFIX : <{EX}> # note\nSELECT ?o ?s FROM <{DATA}> WHERE {{ ?s :p1 ?o }} ORDER BY DESC(?s) LIMIT 220"
     with proxy(direct.location, capped(100)) as faulty, open_store(faulty.url) as store:

@@ -1,10 +1,9 @@
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kgc_store.cli.display import print_json, say, show_progress
+from kgc_store.cli.display import command_line, print_json, say, show_progress
 from kgc_store.cli.options import AsJson
 from kgc_store.store.connection import Connection, redact
 
@@ -41,4 +40,4 @@ def load(
     else:
         say(f"Loaded {triples:,} triples into {redact(store)}.")
         if triples:
-            say(f"Next: kgc sync {shlex.quote(redact(store))}")
+            say(f"Next: {command_line('sync', store)}")

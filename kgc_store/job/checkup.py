@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kgc_store.errors import KgcError
-from kgc_store.graph import Reading, build_graph, close_types
+from kgc_store.graph import Reading, close_types
+from kgc_store.job.source import read_knowledge
 from kgc_store.progress import Progress, silent
 from kgc_store.publish.output import Output
 from kgc_store.publish.staging import check_writable
-from kgc_store.store import Connection, Store, open_output, open_store, read_links
+from kgc_store.store import Connection, Store, open_output, open_store
 from kgc_store.store.connection import redact
 from kgc_store.store.endpoint import EndpointStore
 from kgc_store.store.opening import Location
@@ -66,7 +67,7 @@ def _graphs(store: Store) -> Iterator[Finding]:
 
 
 def _data(store: Store, reading: Reading, progress: Progress) -> Iterator[Finding]:
-    graph = build_graph(read_links(store, reading.graphs, progress), reading).graph
+    graph = read_knowledge(store, reading, progress).graph
     if not len(graph.facts):
         yield Finding("facts", FAILED, "no links between entities; load data, or name its graph with --graph")
         return

@@ -1,6 +1,7 @@
 """The interface that every store implements."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -41,10 +42,17 @@ class Rows:
 
     def number(self) -> int:
         """The answer to a query for one count."""
-        count = self.rows[0][0] if len(self.rows) == 1 else None
-        if not isinstance(count, Literal) or not count.value.isdecimal():
-            raise StoreError("the store gave no number for a count; it may have run out of time, so try again")
-        return int(count.value)
+        return _count(self.rows[0][0] if len(self.rows) == 1 else None)
+
+
+def _count(term: object) -> int:
+    if not isinstance(term, Literal) or not term.value.isdecimal():
+        raise StoreError("the store gave no number for a count; it may have run out of time, so try again")
+    return int(term.value)
+
+
+def _name(term: NamedNode | BlankNode) -> str:
+    return str(term) if isinstance(term, BlankNode) else term.value
 
 
 Answer = Rows | bool | list[Triple]
@@ -111,11 +119,7 @@ class Store(ABC):
 
     def graph_names(self) -> list[str]:
         """The named graphs, blank ones as `_:label`. Some may be empty."""
-        return self._names("store/graph-names")
-
-    def _names(self, query: str) -> list[str]:
-        graphs = (graph for (graph,) in self.select(query_text(query)))
-        return sorted(str(graph) if isinstance(graph, BlankNode) else graph.value for graph in graphs)
+        return sorted(_name(graph) for (graph,) in self.select(query_text("store/graph-names")))
 
     def select(self, text: str) -> Rows:
         if not isinstance(answer := self.query(text), Rows):
@@ -132,10 +136,15 @@ class Store(ABC):
 
     def count(self, graph: str | None) -> int:
         """Triples in a named graph, or in the default graph."""
-        return self.size(Scope.of(graph))
+        return self.number(query_text("store/count-triples", triples=Scope.of(graph).pattern()))
 
-    def size(self, scope: Scope) -> int:
-        return self.number(query_text("store/count-triples", triples=scope.pattern()))
+    def counts(self, text: str) -> Counter[str]:
+        """The answer to a query for one count a term."""
+        return Counter({_name(term): _count(count) for term, count in self.select(text) if term is not None})
+
+    def sizes(self, scope: Scope) -> Counter[str]:
+        """The triples of each predicate."""
+        return self.counts(query_text("store/count-by-predicate", triples=scope.pattern()))
 
     def holds(self, graph: str) -> bool:
         """Whether the named graph has any triple."""

@@ -1,6 +1,7 @@
 """A store behind a SPARQL 1.1 endpoint."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from kgc_store.errors import InputError, StoreError
 from kgc_store.progress import Progress
@@ -9,8 +10,8 @@ from kgc_store.store.base import Answer, Scope, Store
 from kgc_store.store.connection import Connection
 from kgc_store.store.links import Links, is_iri
 from kgc_store.store.paging import LinkReader
-from kgc_store.store.protocol import Protocol
-from kgc_store.store.results import RDF, read_triples
+from kgc_store.store.protocol import Protocol, graph_url
+from kgc_store.store.results import RDF, DialectError, read_dump, read_triples
 from kgc_store.store.texts import form, query_text
 from kgc_store.store.transport import RequestError
 from kgc_store.store.uploads import Uploader
@@ -64,7 +65,9 @@ class EndpointStore(Store):
 
     def graph_names(self) -> list[str]:
         # The quick form finds nothing on servers that know a graph only by its triples.
-        return super().graph_names() if self.kind == "Oxigraph" else self._names("store/graphs-in-use")
+        if self.kind == "Oxigraph":
+            return super().graph_names()
+        return sorted(self.counts(query_text("store/graphs-in-use")))
 
     def default_scopes(self, left_out: Sequence[str], others: Sequence[str]) -> list[Scope]:
         """Many servers show the union of all graphs as the default graph, our own output included."""
@@ -76,4 +79,20 @@ class EndpointStore(Store):
         return [Scope("default-only"), *(Scope("also-default", {"graph": graph}) for graph in left_out)]
 
     def read(self, scopes: Sequence[Scope], progress: Progress) -> list[Links]:
-        return LinkReader(self, self.protocol, progress).read(scopes)
+        reader = LinkReader(self, self.protocol, progress)
+        if Scope("default-only") in scopes and (default := self._unmerged_default()) is not None:
+            return default + reader.read([scope for scope in scopes if scope.name in ("named", "all-named")])
+        return reader.read(scopes)
+
+    def _unmerged_default(self) -> list[Links] | None:
+        """Oxigraph's graph store gives the default graph unmerged, four times as fast as a query can single it out.
+
+        Its union shows a triple once for each graph that holds it, so the size is a difference of two counts.
+        """
+        if self.kind != "Oxigraph" or not (url := self.protocol.graph_store_url):
+            return None
+        size = self.count(None) - self.number(query_text("store/count-named"))
+        try:
+            return [self.protocol.download(graph_url(url, None), partial(read_dump, expected=size))]
+        except (StoreError, DialectError, ValueError):
+            return None

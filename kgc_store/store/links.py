@@ -1,16 +1,20 @@
 """Triples between resources as integer arrays, and the fast way to get there from text."""
 
+from __future__ import annotations
+
 import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pyoxigraph import NamedNode
 
-from kgc_store.arrays import Bools, Ints, distinct_rows, flagged
+if TYPE_CHECKING:
+    from kgc_store.arrays import Bools, Ints
 
 BLOCK = 1 << 20
 """Bytes of text that are handled at a time."""
@@ -39,8 +43,11 @@ class Links:
         """Which triples have a blank node."""
         return np.asarray(self.blank()[self.triples].any(axis=1))
 
-    def without(self, unusable: Bools) -> "Links":
+    def without(self, unusable: Bools) -> Links:
         return replace(self, triples=self.triples[~unusable], unusable=self.unusable + int(unusable.sum()))
+
+
+_LITERAL_LINE = re.compile(rb'\n[^ ]+ [^ ]+ (?:"|<<)[^\n]*')
 
 
 class Collector:
@@ -61,6 +68,12 @@ class Collector:
             else:
                 block[:, side] = np.fromiter(map(self._ids.__getitem__, cells[column::width]), np.int32, rows)
         self._blocks.append(block)
+
+    def add_ntriples(self, lines: bytes) -> None:
+        """Add whole lines as Oxigraph writes them, with single spaces and no comments."""
+        lines, literals = _LITERAL_LINE.subn(b"", b"\n" + lines)
+        self.add(lines.split(), (0, 1, 2), 4)
+        self.literals += literals
 
     def links(self, decode: Callable[[bytes], str] = lambda cell: cell.decode().strip("<>")) -> Links:
         """The rows as they came, repeats included."""
@@ -101,6 +114,8 @@ def unescape(text: str) -> str:
 
 def merge(parts: Sequence[Links]) -> Links:
     """The union of several reads, without repeats and without terms that no triple uses."""
+    from kgc_store.arrays import distinct_rows, flagged  # with scipy, which a query or a load need not wait for
+
     ids: defaultdict[str, int] = defaultdict(count().__next__)
     blocks = [np.fromiter(map(ids.__getitem__, part.terms), np.int32)[part.triples] for part in parts]
     triples = distinct_rows(np.concatenate([np.empty((0, 3), np.int32), *blocks]))

@@ -1,6 +1,5 @@
 """From RDF files into a store, or straight into arrays."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
@@ -18,8 +17,6 @@ from kgc_store.store.labels import remember_prefixes
 from kgc_store.store.links import Collector, Links, merge
 from kgc_store.store.opening import Location, open_store
 from kgc_store.store.texts import iri
-
-_LITERAL_LINE = re.compile(rb'\n[^ ]+ [^ ]+ (?:"|<<)[^\n]*')
 
 
 def load_files(
@@ -88,7 +85,5 @@ def read_file_links(paths: Sequence[str | Path]) -> Links:
         for path in rdf_files(paths):
             spool.add(path)
         for block in spool.blocks():
-            block, literals = _LITERAL_LINE.subn(b"", b"\n" + block)
-            collector.add(block.split(), (0, 1, 2), 4)
-            collector.literals += literals
+            collector.add_ntriples(block)
     return merge([collector.links()])

@@ -1,5 +1,6 @@
 """Reading an endpoint completely: count, read, compare, and page only where a cap or a time limit forces it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,15 +12,16 @@ from pyoxigraph import NamedNode
 from kgc_store.errors import StoreError
 from kgc_store.progress import Progress
 from kgc_store.store.base import Scope, Store
-from kgc_store.store.links import Links, merge
+from kgc_store.store.links import Links, is_iri, merge
 from kgc_store.store.protocol import Protocol
 from kgc_store.store.results import JSON, QUOTED, TSV, DialectError, collect, decode, read_tsv
-from kgc_store.store.texts import nest, query_text
+from kgc_store.store.texts import iri, nest, query_text
 from kgc_store.store.transport import RequestError
 
 ATTEMPTS = 3
 FIRST_PAGE = 100_000
 SMALLEST_PAGE = 50
+FEW_PREDICATES = 200
 
 
 class _ChangedError(Exception):
@@ -37,14 +39,14 @@ class LinkReader:
 
     def read(self, scopes: Sequence[Scope]) -> list[Links]:
         for _ in range(ATTEMPTS):
-            sizes = [self._store.size(scope) for scope in scopes]
-            self._done, self._total = 0, sum(sizes)
+            sizes = list(map(self._store.sizes, scopes))
+            self._done, self._total = 0, sum(each.total() for each in sizes)
             try:
-                reads = [(scope, self._scope(scope, size)) for scope, size in zip(scopes, sizes, strict=True) if size]
+                reads = [(scope, self._scope(scope, each)) for scope, each in zip(scopes, sizes, strict=True) if each]
             except _ChangedError:
                 continue
             # One response is one snapshot; several are only if nothing was written in between.
-            if sum(len(parts) for _, parts in reads) <= 1 or sizes == [self._store.size(scope) for scope in scopes]:
+            if sum(len(parts) for _, parts in reads) <= 1 or sizes == list(map(self._store.sizes, scopes)):
                 self._progress("reading", self._total, self._total)
                 return list(map(_without_quoted, self._with_safe_blanks(reads)))
         raise StoreError(
@@ -52,31 +54,39 @@ class LinkReader:
             f"{ATTEMPTS} times in a row; run when nothing writes to it"
         )
 
-    def _scope(self, scope: Scope, size: int) -> list[Links]:
-        text = query_text("store/links", triples=scope.pattern())
+    def _scope(self, scope: Scope, sizes: Counter[str]) -> list[Links]:
+        """`sizes` are by predicate, literals included."""
         try:
-            whole = self._fetch(text, size, None)
+            whole = self._fetch(query_text("store/links", triples=scope.pattern()), sizes.total(), None)
         except RequestError as error:
-            self._shrink(error, min(size, self._page * 4))
+            self._shrink(error, min(sizes.total(), self._page * 4))
+            plan = self._plan(scope, sizes, Counter())
         else:
-            received = len(whole.triples)
-            # Telling literals apart makes a count several times dearer, so do it only if rows are missing.
-            expected = size if received == size else self._store.number(nest("store/count-rows", text))
-            if received == expected:
-                return [replace(whole, literals=size - expected)]
-            if received > expected:
+            received = _by_predicate(whole)
+            plan = self._plan(scope, sizes, received)
+            if received == plan:
+                return [replace(whole, literals=sizes.total() - plan.total())]
+            if received - plan:
                 raise _ChangedError
-            self._page = received or self._page
-        counting = query_text("store/count-links-by-predicate", triples=scope.pattern())
-        plan = {predicate: int(count.value) for predicate, count in self._store.select(counting)}
-        pages = [page for predicate, count in plan.items() for page in self._pages(scope, predicate, count)]
-        odd = sum(count for predicate, count in plan.items() if not isinstance(predicate, NamedNode))
-        return [*pages, Links([], np.empty((0, 3), np.int32), size - sum(plan.values()), unusable=odd)]
+            self._page = received.total() or self._page
+        pages = [page for name, count in plan.items() if is_iri(name) for page in self._pages(scope, iri(name), count)]
+        odd = sum(count for name, count in plan.items() if not is_iri(name))
+        return [*pages, Links([], np.empty((0, 3), np.int32), sizes.total() - plan.total(), unusable=odd)]
 
-    def _pages(self, scope: Scope, predicate: object, count: int) -> list[Links]:
+    def _plan(self, scope: Scope, sizes: Counter[str], received: Counter[str]) -> Counter[str]:
+        """The links of each predicate. Telling literals apart makes a count several times dearer, so it is done only
+        for predicates that have rows missing."""
+        doubtful = [name for name, size in sizes.items() if received[name] != size]
+        if len(doubtful) > FEW_PREDICATES or not all(map(is_iri, doubtful)):
+            return self._store.counts(query_text("store/count-links-by-predicate", triples=scope.pattern()))
+        plan = Counter({name: size for name, size in sizes.items() if received[name] == size})
+        if doubtful:
+            among = query_text("store/count-links-among", triples=scope.pattern(), predicates=doubtful)
+            plan += self._store.counts(among)
+        return plan
+
+    def _pages(self, scope: Scope, predicate: NamedNode, count: int) -> list[Links]:
         """Unordered pages, which are quick; ordered ones if those overlap."""
-        if not isinstance(predicate, NamedNode):
-            return []
         for query in ("store/links-page", "store/links-page-ordered"):
             pages: list[Links] = []
             received = 0
@@ -147,6 +157,13 @@ class LinkReader:
     def _advance(self, rows: int) -> None:
         self._done += rows
         self._progress("reading", min(self._done, self._total), self._total)
+
+
+def _by_predicate(links: Links) -> Counter[str]:
+    counts, found = np.bincount(links.triples[:, 1]), Counter[str]()
+    for term in np.flatnonzero(counts).tolist():
+        found[links.terms[term]] += int(counts[term])
+    return found
 
 
 def _is_node(term: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from http.client import HTTPResponse
 from typing import TypeVar
+from urllib.parse import urlencode
 from urllib.request import Request
 
 from SPARQLWrapper import POST, SPARQLWrapper
@@ -13,7 +14,7 @@ from kgc_store.store.base import Rows
 from kgc_store.store.connection import Connection, redact
 from kgc_store.store.layouts import VIRTUOSO_GRAPH, Layout, layout_of, query_parameters
 from kgc_store.store.results import JSON, read_json
-from kgc_store.store.texts import query_text
+from kgc_store.store.texts import iri, query_text
 from kgc_store.store.transport import RequestError, Transport
 
 T = TypeVar("T")
@@ -96,10 +97,19 @@ class Protocol:
         request = _Operation(url, text, f"{JSON}, */*;q=0.1", update=True).request()
         self._transport.send(request, _confirm, write=True, repeats=repeats)
 
+    def download(self, url: str, read: Callable[[HTTPResponse], T]) -> T:
+        return self._transport.send(Request(url, headers={"Accept": "application/n-triples"}), read, repeats=0)
+
     def upload(self, url: str, ntriples: bytes, repeats: int | None) -> None:
         """POST, since a failed PUT can empty a graph; and with a length, since Virtuoso drops a chunked body."""
         request = Request(url, ntriples, {"Content-Type": "application/n-triples"}, method="POST")
         self._transport.send(request, _confirm, write=True, repeats=repeats)
+
+
+def graph_url(graph_store: str, graph: str | None) -> str:
+    """The URL of a named graph, or of the default graph."""
+    parameter = "default" if graph is None else urlencode({"graph": iri(graph).value})
+    return f"{graph_store}{'&' if '?' in graph_store else '?'}{parameter}"
 
 
 def _confirm(response: HTTPResponse) -> None:

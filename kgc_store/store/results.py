@@ -12,7 +12,7 @@ import pyoxigraph as ox
 from kgc_store.errors import StoreError
 from kgc_store.store.base import Rows
 from kgc_store.store.connection import redact
-from kgc_store.store.links import Collector, is_iri, safe_term, unescape, whole_lines
+from kgc_store.store.links import Collector, Links, is_iri, safe_term, unescape, whole_lines
 from kgc_store.store.transport import BrokenAnswerError, chunks
 
 JSON = "application/sparql-results+json"
@@ -30,7 +30,7 @@ _NOT_SEPARATORS = bytes(set(range(256)) - set(b"\t\n"))
 
 
 class DialectError(Exception):
-    """This answer is not TSV that can be read without doubt."""
+    """This answer cannot be read in the fast way without doubt."""
 
 
 def _check(response: HTTPResponse) -> None:
@@ -122,6 +122,20 @@ def read_tsv(
         collector.add(block.replace(b"\r", b"").replace(b"\n", b"\t").split(b"\t")[:-1], columns, width)
         advance(len(separators) // width)
     return collector
+
+
+def read_dump(response: HTTPResponse, expected: int) -> Links:
+    """Stream a graph that Oxigraph sends as N-Triples."""
+    _check(response)
+    collector, lines = Collector(), 0
+    for block in whole_lines(chunks(response, (expected + 1024) * LARGEST_ROW)):
+        if block.count(b" .\n") != block.count(b"\n") or not block.endswith(b"\n"):
+            raise DialectError
+        collector.add_ntriples(block)
+        lines += block.count(b"\n")
+    if lines != expected:
+        raise DialectError
+    return collector.links(decode)
 
 
 def collect(rows: Rows, predicate: bytes | None) -> Collector:

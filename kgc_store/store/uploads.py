@@ -1,14 +1,12 @@
 """Adding triples to an endpoint: by the Graph Store Protocol, else by INSERT DATA in batches that shrink."""
 
-from urllib.parse import urlencode
-
 import pyoxigraph as ox
 
 from kgc_store.errors import InputError
 from kgc_store.store.base import syntax_errors
 from kgc_store.store.links import BLOCK
-from kgc_store.store.protocol import Protocol
-from kgc_store.store.texts import Fragment, iri, query_text, shield_escapes
+from kgc_store.store.protocol import Protocol, graph_url
+from kgc_store.store.texts import Fragment, query_text, shield_escapes
 from kgc_store.store.transport import RequestError
 
 INSERT_BATCH = 1000
@@ -48,7 +46,7 @@ class Uploader:
 
     def _upload(self, url: str, graph: str | None, ntriples: bytes, blank: bool) -> bool:
         """False if the URL takes the triples and stores none."""
-        url += ("&" if "?" in url else "?") + ("default" if graph is None else urlencode({"graph": iri(graph).value}))
+        url = graph_url(url, graph)
         if self._protocol.layout.kind == "Oxigraph" and len(ntriples) > BLOCK:
             url += "&no_transaction"  # its bulk loader, five times as fast
         start = 0
