@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jobs import FACTS, QUICK, update
+from jobs import FACTS, QUICK, load_countries, update
 
 from kgc_store import Job, Learning, Selection, load_files
 from kgc_store.declared import declared_in
@@ -96,6 +96,11 @@ def test_after_init_sync_needs_no_arguments(kgc, countries, monkeypatch):
     assert Job.from_file("all.toml").selection.limit == 1000
     monkeypatch.chdir("/")
     assert kgc("status", "--config", countries.parent / "kgc.toml", "--json").json["runs"][0]["facts"] == facts - 2
+
+
+def test_init_names_only_real_sources_on_any_server(kgc, server_url):
+    load_countries(server_url)
+    assert list(kgc("init", server_url, "--json").json["graphs"]) == [FACTS]
 
 
 def test_init_writes_no_secret(kgc, oxigraph_url):

@@ -74,8 +74,10 @@ def _from_file(setting: Declared, value: Any, path: Path) -> Any:
     def one(item: Any) -> Any:
         if setting.kind is Path and isinstance(item, str):
             return path.parent / Path(item).expanduser()
-        if type(item) is setting.kind or (setting.kind is float and type(item) is int):
-            return float(item) if setting.kind is float else item
+        if setting.kind is float and type(item) is int:
+            return float(item)
+        if type(item) is setting.kind:
+            return item
         raise InputError(f"{setting.key} in {path} must be {_WANTED[setting.kind]}, not {item!r}")
 
     return tuple(map(one, value if isinstance(value, list) else [value])) if setting.repeatable else one(value)

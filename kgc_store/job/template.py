@@ -61,8 +61,7 @@ def write_job_file(
 
 def _source_sizes(store: Store) -> dict[str, int]:
     sources, left_out = source_graphs(store)
-    own = store.default_scopes(left_out, list(filter(is_iri, sources[:MANY_GRAPHS])))
-    sizes = {"default": sum(map(store.size, own))}
+    sizes = {"default": sum(store.sizes(scope).total() for scope in store.default_scopes(left_out, sources))}
     sizes |= {name: store.count(name) if is_iri(name) else 1 for name in sources if name != ACCEPTED}
     return {name: size for name, size in sizes.items() if size}
 
