@@ -9,7 +9,7 @@ import pytest
 import rdflib
 import servers
 
-from kgc_store import Job, Running, sync_store
+from kgc_store import Job, Running, Selection, sync_store
 from kgc_store.store import open_store
 from kgc_store.store.sources import is_system_graph
 
@@ -104,13 +104,14 @@ def countries(countries_template, tmp_path):
 @pytest.fixture(scope="session")
 def completed_template(tmp_path_factory):
     folder = tmp_path_factory.mktemp("completed")
-    sync_store(Job(jobs.load_countries(folder / "store"), running=Running(state=folder / "state")))
+    store, state = jobs.load_countries(folder / "store"), Running(state=folder / "state")
+    sync_store(Job(store, selection=Selection(min_confidence=0.1), running=state))
     return folder
 
 
 @pytest.fixture
 def completed(completed_template, tmp_path, monkeypatch):
-    """The job of a store of countries after one default sync. Commands find its state by themselves."""
+    """The job of a store of countries after one sync with the default model. Commands find its state by themselves."""
     folder = shutil.copytree(completed_template, tmp_path / "completed")
     monkeypatch.setenv("KGC_STATE", str(folder / "state"))
     return Job(folder / "store", running=Running(state=folder / "state"))

@@ -7,9 +7,10 @@ from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode
 
-from kgc_store.cli.display import note, print_json, print_table, say, spreadsheet_text
+from kgc_store.cli.display import note, print_json, print_table, say
 from kgc_store.publish.names import Names
 from kgc_store.publish.records import XSD
+from kgc_store.publish.sheets import spreadsheet_text
 from kgc_store.store import Rows
 
 

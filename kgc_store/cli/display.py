@@ -43,11 +43,6 @@ def command_line(*words: str) -> str:
     return shlex.join([program, *map(redact, words)])
 
 
-def spreadsheet_text(text: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
 def print_json(result: Any) -> None:
     print(json.dumps(result, indent=2 if sys.stdout.isatty() else None, default=str))
 

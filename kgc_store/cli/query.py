@@ -5,7 +5,7 @@ import typer
 from kgc_store.cli.display import print_table
 from kgc_store.cli.options import AsJson
 from kgc_store.errors import InputError
-from kgc_store.job.definition import Job
+from kgc_store.job.definition import Job, Running
 from kgc_store.publish.output import Destination
 from kgc_store.store.connection import Connection
 
@@ -25,6 +25,7 @@ def query(
         str, typer.Argument(metavar="QUERY", help="A name from --list, a file, a SPARQL text, or - for standard input.")
     ],
     output: Destination,
+    running: Running,
     connection: Connection,
     values: Annotated[
         list[str] | None,
@@ -45,6 +46,6 @@ def query(
 
     if bad := [each for each in values or () if "=" not in each]:
         raise InputError(f"--set {bad[0]} has no value; write it as NAME=VALUE")
-    job = Job(store, output=output, connection=connection)
+    job = Job(store, output=output, running=running, connection=connection)
     answer = run_query(job, query, dict(each.split("=", 1) for each in values or ()), limit)
     show_answer(answer, "json" if as_json else form, lambda iris: labels_for(job, iris))

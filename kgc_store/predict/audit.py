@@ -4,79 +4,58 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, distinct_rows, flagged, related
+from kgc_store.arrays import Bools, Floats, Ints, flagged, related
 from kgc_store.errors import LearningError
 from kgc_store.graph import Graph, Typing, hold_out
 from kgc_store.learn.choices import fit
 from kgc_store.learn.effort import Effort, blocks
-from kgc_store.learn.embeddings import as_triples, both_ways, forward
+from kgc_store.learn.embeddings import forward
 from kgc_store.learn.recipe import Recipe
-from kgc_store.predict.backtest import HELD_SHARE, LEAST_FACTS
-from kgc_store.predict.candidates import shortlist
-from kgc_store.predict.evidence import Evidence
-from kgc_store.predict.ranker import fit_across_slots, folds_of
-from kgc_store.predict.weighing import among, learn_beside
+from kgc_store.predict.backtest import LEAST_FACTS
+from kgc_store.predict.evidence import COLUMNS
+from kgc_store.predict.judge import HELD_SHARE
+from kgc_store.predict.weighing import learn_beside
+from kgc_store.progress import silent
 
 FOLDS = 5
-_MOST_LESSONS = 20_000
-"""Facts of one fold that get corrupted copies."""
 _CHUNK = 400_000
+_SIGNS = [COLUMNS.index(name) for name in (("paths", "logit"), ("embeddings", "lead"), ("embeddings", "against known"))]
+"""How far the rules bear a fact out, and its score against the slot's best other answer and its known values."""
 
 
 def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tuple[Ints, Floats]:
-    """The facts, and for each the log odds that it is one rather than a likely mistake.
+    """The facts that can be judged, and their plausibility in standard deviations from the mean.
 
-    Each fold's facts are described by embeddings, rules and slots learned from the other folds. A ranker then learns
-    to tell them from corrupted copies, and scores each fact with the network that did not see it. Facts that the
-    others entail cannot be held out, and are left out.
+    Each fold is judged by embeddings and rules learned from the other folds. The signs weigh equally: a ranker has no
+    true mistakes to learn from, and fitted to made-up ones it finds real ones less well. A fact is left out if the
+    others entail it, or say nothing about one of its ends.
     """
     if len(graph.facts) < LEAST_FACTS:
         raise LearningError(f"{len(graph.facts):,} facts are too few to judge each other; that takes {LEAST_FACTS}")
-    facts, rows, lessons = [], [], []
+    facts, signs = [graph.facts[:0]], [np.empty((0, len(_SIGNS)), np.float32)]
     for fold in range(FOLDS):
         effort.progress("audit", fold, FOLDS)
-        part = replace(effort.share(1 / (FOLDS - fold + 0.5)), progress=lambda *_: None)
-        rng = np.random.default_rng([seed, fold])
+        part = replace(effort.share(1 / (FOLDS - fold)), progress=silent)
         rest, held = hold_out(graph, 1 / FOLDS, np.random.default_rng(seed), fold)
         # The audited facts must not steer the training either, so a few others do.
-        training, steering = hold_out(rest, min(HELD_SHARE, 1000 / len(rest.facts)), rng)
+        training, steering = hold_out(
+            rest, min(HELD_SHARE, 1000 / len(rest.facts)), np.random.default_rng([seed, fold])
+        )
         fitted = fit(training, steering, recipe, seed, part.share(0.6))
-        recipe, evidence = fitted.recipe, learn_beside(fitted, rest, seed, part.share(0.5)).evidence(rest)
+        recipe, evidence = fitted.recipe, learn_beside(fitted, rest, seed, part.share(0.6)).evidence(rest)
+        held = held[flagged(graph.n_entities, training.facts[:, ::2])[held[:, ::2]].all(axis=1)]
         facts.append(held)
-        rows.append(_describe(evidence, held, part))
-        sample = rng.permutation(len(held))[:_MOST_LESSONS]
-        wrong = _corrupted(evidence, held[sample], rng, part)
-        wrong = wrong[~among(wrong, graph.facts)]
-        lessons.append((held[sample], rows[-1][sample], np.ones(len(sample), np.bool_)))
-        lessons.append((wrong, _describe(evidence, wrong, part), np.zeros(len(wrong), np.bool_)))
+        for chunk in blocks(len(held), _CHUNK):
+            rows = evidence.describe(forward(held[chunk]), part)[0]
+            signs.append(rows.reshape(len(rows), 2, -1)[:, :, _SIGNS].sum(axis=1, dtype=np.float32))
     effort.progress("audit", FOLDS, FOLDS)
-    triples, described, labels = map(np.concatenate, zip(*lessons, strict=True))
-    if labels.all():
-        raise LearningError("every link that could be made is a fact, so none looks less likely than another")
-    ranker = fit_across_slots(described, triples, labels, graph.n_predicates, seed, effort)
-    scores = [
-        ranker.scores(some, held[:, 1], effort)[np.arange(len(held)), folds_of(held)]
-        for held, some in zip(facts, rows, strict=True)
-    ]
-    return np.concatenate(facts), np.concatenate(scores)
+    if sum(map(len, facts)) < 2:
+        raise LearningError("no fact has others about both of its ends to be judged by")
+    return np.concatenate(facts), _standard(_standard(np.concatenate(signs)).sum(axis=1))
 
 
-def _describe(evidence: Evidence, triples: Ints, effort: Effort) -> Floats:
-    chunks = blocks(len(triples), _CHUNK) or [slice(0, 0)]
-    return np.concatenate([evidence.describe(forward(triples[chunk]), effort)[0] for chunk in chunks])
-
-
-def _corrupted(evidence: Evidence, facts: Ints, rng: np.random.Generator, effort: Effort) -> Ints:
-    """Mistakes of two kinds, for each end of each fact: another fact's value, and a value that the model favours."""
-    queries = both_ways(facts)
-    queries = queries[np.argsort(queries[:, 1], kind="stable")]
-    starts, stops = (np.searchsorted(queries[:, 1], queries[:, 1], side) for side in ("left", "right"))
-    swapped = np.column_stack([queries[:, :2], queries[rng.integers(starts, stops), 2]])
-    favoured = shortlist(evidence, distinct_rows(queries[:, :2]), _FAVOURED, effort)
-    return distinct_rows(as_triples(np.concatenate([swapped, rng.permutation(favoured)[: len(queries)]])))
-
-
-_FAVOURED = 10
+def _standard(values: Floats) -> Floats:
+    return np.asarray((values - values.mean(axis=0, dtype=np.float64)) / (values.std(axis=0, dtype=np.float64) + 1e-9))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class DoubtedFact(NamedTuple):
     triple: Triple
     plausibility: float
-    """Log odds against a likely mistake. It orders facts, and is no probability that one is true."""
+    """In standard deviations from the mean. It orders facts, and is no probability that one is true."""
 
 
 class DoubtedAxiom(NamedTuple):

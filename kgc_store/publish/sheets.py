@@ -86,8 +86,8 @@ def _table(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     return
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; `kgc export` writes a file to fill in") from None
-    except csv.Error as error:
-        raise InputError(f"{path} is not well-formed CSV ({error}); save it as CSV in UTF-8") from None
+    except csv.Error:
+        raise InputError(f"{path} has a stray quote or a huge cell; save it from a spreadsheet as CSV") from None
     raise InputError(f"{path} has no header with the columns verdict and prediction; save it as CSV in UTF-8")
 
 

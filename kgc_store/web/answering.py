@@ -156,7 +156,7 @@ def check_query(text: str) -> None:
     expanded = re.sub(r"\\u([\da-fA-F]{4})|\\U0000([\da-fA-F]{4})", lambda code: chr(int(code[1] or code[2], 16)), text)
     unguessable = "".join(secrets.choice(string.ascii_lowercase) for _ in range(6))
     stubs: Functions = {ox.NamedNode(f"urn:kgc:{name}"): lambda *_: None for name in ("score", "similarity")}
-    for spelling in {text, expanded} if "service" in expanded.lower() else {text}:
+    for spelling in dict.fromkeys([expanded, text] if "service" in expanded.lower() else [text]):
         misspelt, mentions = re.subn(r"(?i)(s)ervice", rf"\g<1>{unguessable}", spelling)
         try:
             with syntax_errors((SyntaxError, RuntimeError, UnicodeError)):  # type: ignore[arg-type]

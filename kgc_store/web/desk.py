@@ -120,11 +120,9 @@ class Desk:
 
     def evidence(self, prediction: str) -> dict[str, Any]:
         record = self._find(prediction).record
-        with self.turns.take():
-            with self.job.open_output() as store:
-                rules = read_rules(store, self.job.output.output_graph, record.rules).values()
-            with self.job.open_source() as store:
-                reasons = [(rule, grounds(store, rule, record.triple, most=1)) for rule in rules]
+        with self.turns.take(), self.job.open_both() as (source, output):
+            rules = read_rules(output, self.job.output.output_graph, record.rules).values()
+            reasons = [(rule, grounds(source, rule, record.triple, most=1)) for rule in rules]
         terms = {term for _, paths in reasons for path in paths for fact in path for term in fact}
         return {"rules": reasons_json(reasons), "labels": self.label(terms | set(record.triple))}
 

@@ -54,8 +54,8 @@ export function evidenceOf(triple, { rules, labels }, width) {
     if (facts && !drawn.has(String(facts))) grounds = drawing(triple, facts, labels, width);
     drawn.add(String(facts));
     return html("div", { class: "rule" },
-      html("p", {}, html("strong", {}, `A rule that holds ${percent(confidence)} of the time`), `, in ${count(support)} facts`),
-      html("p", {}, html("code", {}, rule)),
+      html("p", {}, html("strong", {}, `Rule: right ${percent(confidence)} of the time`), `, in ${count(support)} facts`),
+      html("p", {}, ...rule.split(/ (?=if |and )/).map((clause) => html("code", {}, clause))),
       grounds);
   });
 }

@@ -169,7 +169,8 @@ document.onkeydown = (event) => {
 };
 
 for (const [id, key] of [["accept", "a"], ["reject", "r"], ["undo", "u"]]) byId(id).onclick = () => inOrder(KEYS[key]);
-for (const id of FILTERS) byId(id).oninput = debounced(async () => inOrder(() => list()), 120);
+const listSoon = debounced(async () => inOrder(() => list()), 120);
+for (const id of FILTERS) byId(id).addEventListener(id === "predicate" ? "change" : "input", listSoon);
 byId("more").onclick = () => inOrder(() => list(true));
 addEventListener("hashchange", () => inOrder(open));
 addEventListener("resize", showEvidence);
