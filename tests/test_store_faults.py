@@ -198,6 +198,15 @@ def test_blank_nodes_are_used_only_where_their_labels_last(direct):
     assert (nodes(paged), paged.unusable, len(paged.triples)) == (3, 6, len(FACTS) + 6)
 
 
+@pytest.mark.parametrize("labels", [20, 300])
+def test_literals_are_left_out_whether_rare_or_common(direct, labels):
+    direct.add(DATA, "".join(f'<{EX}e{n}> <{EX}p{n % 5}> "<{n}>" .\n' for n in range(labels)).encode())
+    direct.update(f"INSERT DATA {{ GRAPH <{DATA}> {{ <{EX}e1> <{EX}p1> 5, true }} }}")
+    for fault in (Call.forward, capped(100)):
+        links = read_through(direct, fault)
+        assert (spelled(links), links.literals) == (FACTS, labels + 3)
+
+
 def test_quoted_triples_are_no_links(direct):
     direct.add(DATA, f"<{EX}r> <{EX}reifies> <<( <{EX}a> <{EX}p> <{EX}b> )>> .\n".encode())
     for fault in (Call.forward, capped(100)):

@@ -22,6 +22,7 @@ ATTEMPTS = 3
 FIRST_PAGE = 100_000
 SMALLEST_PAGE = 50
 FEW_PREDICATES = 200
+SAMPLE = 1000
 
 
 class _ChangedError(Exception):
@@ -57,7 +58,7 @@ class LinkReader:
     def _scope(self, scope: Scope, sizes: Counter[str]) -> list[Links]:
         """`sizes` are by predicate, literals included."""
         try:
-            whole = self._fetch(query_text("store/links", triples=scope.pattern()), sizes.total(), None)
+            whole = self._whole(scope, sizes.total())
         except RequestError as error:
             self._shrink(error, min(sizes.total(), self._page * 4))
             plan = self._plan(scope, sizes, Counter())
@@ -72,6 +73,12 @@ class LinkReader:
         pages = [page for name, count in plan.items() if is_iri(name) for page in self._pages(scope, iri(name), count)]
         odd = sum(count for name, count in plan.items() if not is_iri(name))
         return [*pages, Links([], np.empty((0, 3), np.int32), sizes.total() - plan.total(), unusable=odd)]
+
+    def _whole(self, scope: Scope, size: int) -> Links:
+        """Filtering costs Oxigraph a third more for each row, so where literals are rare they are dropped here."""
+        sample = query_text("store/sample-literals", triples=scope.pattern(), limit=SAMPLE)
+        rare = self._store.kind == "Oxigraph" and self._store.number(sample) < SAMPLE / 10
+        return self._fetch(query_text("store/triples" if rare else "store/links", triples=scope.pattern()), size, None)
 
     def _plan(self, scope: Scope, sizes: Counter[str], received: Counter[str]) -> Counter[str]:
         """The links of each predicate. Telling literals apart makes a count several times dearer, so it is done only

@@ -26,6 +26,8 @@ LARGEST_ANSWER = 2 << 30
 LARGEST_ROW = 1 << 16
 """Bytes that a streamed answer may take for each row that was counted."""
 
+_LITERAL_CELL = re.compile(rb"\t[^<_]")
+_LITERAL_ROW = re.compile(rb"\n[^\t\n]+\t[^\t\n]+\t[^<_\n][^\n]*")
 _NOT_SEPARATORS = bytes(set(range(256)) - set(b"\t\n"))
 
 
@@ -100,14 +102,14 @@ def read_triples(response: HTTPResponse) -> list[ox.Triple]:
 def read_tsv(
     response: HTTPResponse, expected: int, predicate: bytes | None, advance: Callable[[int], None]
 ) -> Collector:
-    """Stream rows of resources. With no literal among them, even Virtuoso 7.2.5's quoted cells are unambiguous."""
+    """Stream the rows that are links. Virtuoso 7.2.5 quotes IRIs like strings, so it must be asked for links only."""
     _check(response)
     if response.headers.get_content_type() != TSV:
         raise DialectError
     blocks = whole_lines(chunks(response, (expected + 1024) * LARGEST_ROW))
     header, _, first = next(blocks, b"").partition(b"\n")
     names = [name.strip(b'?"\r').decode(errors="replace") for name in header.split(b"\t")]
-    if set(names) != ({"s", "o"} if predicate else {"s", "p", "o"}):
+    if names != (["s", "o"] if predicate else ["s", "p", "o"]):
         raise DialectError
     columns, width, collector = _columns(names, predicate), len(names), Collector()
     row = b"\t" * (width - 1) + b"\n"
@@ -119,6 +121,8 @@ def read_tsv(
         separators = block.translate(None, _NOT_SEPARATORS)
         if separators != row * (len(separators) // width):  # as when a server appends an error to its rows
             raise DialectError
+        if header.startswith(b"?") and _LITERAL_CELL.search(block):
+            block = _LITERAL_ROW.sub(b"", b"\n" + block)[1:]
         collector.add(block.replace(b"\r", b"").replace(b"\n", b"\t").split(b"\t")[:-1], columns, width)
         advance(len(separators) // width)
     return collector
@@ -141,7 +145,8 @@ def read_dump(response: HTTPResponse, expected: int) -> Links:
 def collect(rows: Rows, predicate: bytes | None) -> Collector:
     """The same from rows that came as JSON."""
     collector = Collector()
-    cells = [b"<<" if isinstance(term, ox.Triple) else str(term).encode() for row in rows for term in row]
+    links = (row for row in rows if not isinstance(row[rows.variables.index("o")], ox.Literal))
+    cells = [b"<<" if isinstance(term, ox.Triple) else str(term).encode() for row in links for term in row]
     collector.add(cells, _columns(rows.variables, predicate), len(rows.variables))
     return collector
 
