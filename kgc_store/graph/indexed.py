@@ -1,7 +1,7 @@
 """A knowledge graph as integer arrays: all that learning and predicting see of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -79,6 +79,8 @@ class Graph:
     same: Ints
     """By entity: the lowest entity that `owl:sameAs` makes it equal to, which is usually itself."""
     schema: Schema
+    words: Ints = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    """(n, 2) entity and a word of its name. They follow from the terms, so only `Knowledge.worded` has them."""
 
     @property
     def n_entities(self) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kgc_store.arrays import related
 from kgc_store.graph.indexed import Arrays, Graph
+from kgc_store.graph.words import words_of
 from kgc_store.vocabulary import BLANK
 
 
@@ -67,6 +68,11 @@ class Knowledge:
     source_graphs: list[str]
     declarations: list[tuple[int, Axiom]]
     """The domain and range axioms, each with the role whose subject it constrains."""
+
+    @cached_property
+    def worded(self) -> Graph:
+        """The graph with the words of its entities' names, which rules use."""
+        return replace(self.graph, words=words_of(self.terms.entities))
 
     @cached_property
     def fingerprint(self) -> str:

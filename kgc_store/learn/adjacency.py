@@ -1,6 +1,7 @@
 """A set of facts, indexed from both ends."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from kgc_store.learn.embeddings import both_ways
 def runs(values: Ints) -> list[slice]:
     """The stretches of equal values."""
     edges = np.flatnonzero(np.diff(values, prepend=-1, append=-1)).tolist()
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from kgc_store.learn import archive
 from kgc_store.learn.recipe import Recipe
 
 SECONDS_BETWEEN = 10.0
+PATIENCE = 20
 
 
 class Checkpoint:
@@ -26,4 +27,4 @@ class Checkpoint:
         """Save if it is time to. Saving takes at most a twentieth of the run."""
         if (started := time.monotonic()) >= self._due:
             archive.write(self._path, content | {"key": self._key})
-            self._due = time.monotonic() + max(SECONDS_BETWEEN, 20 * (time.monotonic() - started))
+            self._due = time.monotonic() + max(SECONDS_BETWEEN, PATIENCE * (time.monotonic() - started))

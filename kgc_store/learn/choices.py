@@ -57,6 +57,8 @@ def _choose_dim(graph: Graph, recipe: Recipe, probe_seconds: float, effort: Effo
     if probe_seconds and effort.deadline < math.inf:
         # An epoch costs about 1.6 times as much for each dimension as a probe's, and a model needs about 20.
         dim = int(np.clip(_PROBE_DIM * effort.seconds_left / (32 * probe_seconds), 32, 256))
+    elif len(graph.facts) < 4 * graph.n_entities:  # a few facts cannot fill a wide vector
+        dim //= 2
     return max(32, min(dim, len(graph.facts) // 64, _TABLE_BYTES // (8 * graph.n_entities)) // 16 * 16)
 
 

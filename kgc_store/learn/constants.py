@@ -11,7 +11,7 @@ from kgc_store.learn.compiled import inlined, kernel
 
 EVIDENCE = (
     *("best", "second", "class", "same relation", "best partial", "second partial"),
-    *("any", "mean", "lift", "cosine", "common neighbours", "direct links"),
+    *("any", "mean", "lift", "cosine", "common neighbours", "direct links", "rival", "same lift"),
 )
 _LINKS = 512  # of a hub, only a sample is read
 _Graph = tuple[Ints, Ints, Ints, Ints, Ints]
@@ -60,7 +60,10 @@ def _gather(
                 if neighbour[values[j]] and relations[slot] != typing:
                     row[10] += 1 / np.sqrt(np.float32(first_link[values[j] + 1] - first_link[values[j]]))
                 if eligible[slot] > 1:
-                    row[8] += np.log((support + 2 * prior) / (prior * (eligible[slot] + 2)))
+                    lift = np.log((support + 2 * prior) / (prior * (eligible[slot] + 2)))
+                    row[8] += lift
+                    row[12] = min(row[12], lift)
+                    row[13] += lift if relations[slot] == queries[n, 1] else 0
                 if support == 0:
                     continue
                 confidence, partial = support / (size + 2), support / (eligible[slot] + 2)
@@ -76,6 +79,7 @@ def _gather(
                 row[6] += confidence * confidence
                 row[7] += partial
                 row[9] += support / np.sqrt(np.float32(size) * len(members))
+            row[13] = np.arcsinh(row[13])
             row[7] /= max(read, 1)
             row[8] /= np.sqrt(read + 1)
             row[9] /= np.sqrt(read + 1)

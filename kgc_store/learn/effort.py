@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Event
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -26,6 +27,8 @@ class Effort:
     pool: Executor | None = None
     deadline: float = math.inf
     progress: Progress = silent
+    stopping: Event = field(default_factory=Event)
+    """Set when the run ends, also by an interrupt, so that work on other threads ends with it."""
 
     def map(self, work: Callable[[A], B], items: Iterable[A], stage: str | None = None) -> list[B]:
         """Results in the order of `items`, so they do not depend on which thread was first."""
@@ -37,9 +40,13 @@ class Effort:
                 self.progress(stage, len(results), len(items))
         return results
 
+    def begin(self, work: Callable[[], B]) -> Callable[[], B]:
+        """Start work that keeps to one thread, beside what follows. Call the result to wait for it."""
+        return self.pool.submit(work).result if self.pool else work
+
     @property
     def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
+        return 0 if self.stopping.is_set() else self.deadline - time.monotonic()
 
     def share(self, share: float) -> "Effort":
         """The effort for a step that may take this share of the time that is left."""
@@ -61,10 +68,12 @@ def working(threads: int | None, seconds: float | None = None, progress: Progres
     """Run BLAS on one thread inside each of ours: its own pool spins, and stalls on a busy machine."""
     threads = threads or available_cores()
     pool = ThreadPoolExecutor(threads) if threads > 1 else None
+    effort = Effort(threads, pool, time.monotonic() + (math.inf if seconds is None else seconds), progress)
     try:
         with threadpool_limits(1, user_api="blas"):
-            yield Effort(threads, pool, time.monotonic() + (math.inf if seconds is None else seconds), progress)
+            yield effort
     finally:
+        effort.stopping.set()
         if pool:
             pool.shutdown(cancel_futures=True)
 

@@ -36,7 +36,7 @@ class MarginTrainer:
 
     def epoch(self, facts: Ints, rng: np.random.Generator, effort: Effort) -> float:
         """One pass over the facts. Returns the mean loss."""
-        # A shuffle would cost a third of the epoch. A random stride visits each fact once too, and scatters sorted ones.
+        # A shuffle would cost a third of the epoch. A random stride also visits each fact once, scattered.
         stride = int(rng.integers(len(facts) // 4, len(facts))) + 1
         while np.gcd(stride, len(facts)) != 1:
             stride += 1

@@ -11,7 +11,7 @@ from kgc_store.learn.embeddings import Embeddings
 from kgc_store.learn.network import Network
 from kgc_store.learn.paths import PathRules
 from kgc_store.learn.recipe import Fitted
-from kgc_store.learn.slots import SlotModel
+from kgc_store.learn.slots import NAMED_ITEMS, SlotModel
 
 _SIBLINGS = 8
 
@@ -56,18 +56,22 @@ class Renumbering:
 
     def slots(self, old: SlotModel, graph: Graph) -> SlotModel:
         relations, size, network = _relations(self.predicates), 2 * graph.n_predicates, old.network
-        filled, full, classes, degree = network.entries
+        filled, full, classes, *others = network.entries
         entries = [moved(filled, relations, size), moved(full, relations, size)]
-        entries += [moved(classes, self.classes, graph.n_classes), degree.copy()]
-        weights = [*map(np.copy, network.weights[:-1]), moved(network.weights[-1].T, relations, size).T.copy()]
-        biases = [*map(np.copy, network.biases[:-1]), moved(network.biases[-1], relations, size, -6.0)]
-        return SlotModel(Network(entries, weights, biases), moved(old.by_count, relations, size))
+        entries += [moved(classes, self.classes, graph.n_classes), *map(np.copy, others)]
+        outputs = np.append(relations, size + np.arange(min(len(old.items), NAMED_ITEMS)))
+        width = size + len(outputs) - len(relations)
+        weights = [*map(np.copy, network.weights[:-1]), moved(network.weights[-1].T, outputs, width).T.copy()]
+        biases = [*map(np.copy, network.biases[:-1]), moved(network.biases[-1], outputs, width, -6.0)]
+        items = np.column_stack([self.entities[old.items[:, 0]], relations[old.items[:, 1]]]).astype(np.int32)
+        items[((items < 0) | (old.items < 0)).any(axis=1)] = -1
+        return SlotModel(Network(entries, weights, biases), moved(old.by_count, relations, size), items)
 
     def rules(self, old: PathRules, mined: PathRules) -> PathRules:
         """The old rules whose predicates remain, and for new predicates those of `mined`."""
         parts = [mined.of(relation) for relation in range(len(mined.start) - 1)]
-        relations = _relations(np.append(self.predicates, len(parts) // 2))  # the last predicate is the type's
-        for before, now in enumerate(relations[:-2].tolist()):
+        relations = _relations(np.append(self.predicates, len(parts) // 2 + np.arange(2)))  # then words and types
+        for before, now in enumerate(relations[:-4].tolist()):
             if now >= 0:
                 bodies, counts, weights = old.of(before)
                 new = np.where(bodies < 0, -1, relations[bodies]).astype(np.int32)

@@ -14,10 +14,15 @@ from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.compiled import inlined, kernel
 
 HUB = 256
-MOST_BODIES = 512
+MOST_BODIES = 100
 _FRONTIER = 256
 _REACH = 1 << 16
-EVIDENCE = ("logit", "share", "total", "best", "second", "one step", "two steps", "three steps", "any", "walk", "paths")
+_PATHS, _CHANCE, _UNEXPLAINED, _LOCAL = range(4)
+INPUTS = 5
+EVIDENCE = (
+    *("logit", "share", "total", "best", "second", "one step", "two steps", "three steps", "any", "walk", "paths"),
+    *("unexplained", "local", "by unexplained", "by local"),
+)
 Links = tuple[Ints, Ints, Ints, Ints]
 
 
@@ -26,19 +31,22 @@ def links_of(adjacency: Adjacency) -> Links:
 
 
 class Reach(NamedTuple):
-    """One thread's scratch. Entry i: `rule[i]` leads to `entity[i]` by `paths[i]` paths, with this `chance`."""
+    """One thread's scratch. Entry i says that `rule[i]` leads to `entity[i]`."""
 
     rule: Ints
     entity: Ints
-    paths: Floats
-    chance: Floats
+    amounts: Floats
+    """The number of paths; the chance that a random walk takes one; the same for last steps from an entity that leads
+    to no other known value, and so is unexplained; and the best share of a last step's other ends that are known."""
     ends: Ints
     """The distinct entities reached."""
     at: Ints
-    """By entity: its entry for the current step (0), its place in `ends` (1), whether it is a known value (2)."""
+    """By entity: its entry for the current step (0), its place in `ends` (1), whether it is a known value (2),
+    and the number of the latest first step that reached it (3)."""
     logit: Floats
     levels: Ints
-    """Where the entries of each step of the current body start and stop."""
+    """Where the entries of each step of the current body start and stop; then the number of first steps so far, and
+    where the values that are marked as known start and stop."""
     work: Ints
     """By rule: the links and slots read for it so far."""
 
@@ -46,9 +54,9 @@ class Reach(NamedTuple):
     def over(n_entities: int) -> "Reach":
         size = _REACH + 3 * HUB * _FRONTIER
         rule, entity, ends = np.empty((3, size), np.int32)
-        paths, chance, logit = np.empty((3, size), np.float32)
-        at, levels = np.zeros((3, n_entities), np.int32), np.zeros((4, 2), np.int64)
-        return Reach(rule, entity, paths, chance, ends, at, logit, levels, np.zeros(MOST_BODIES, np.int64))
+        amounts, logit = np.empty((size, 4), np.float32), np.empty(size, np.float32)
+        at, levels = np.zeros((4, n_entities), np.int32), np.zeros((6, 2), np.int64)
+        return Reach(rule, entity, amounts, ends, at, logit, levels, np.zeros(MOST_BODIES, np.int64))
 
 
 @inlined
@@ -74,44 +82,57 @@ def _span(links: Links, entity: int, relation: int) -> tuple[int, int]:
 def _advance(links: Links, source: int, body: Ints, step: int, end: int, reach: Reach) -> tuple[int, int]:
     """Take a body's next step, and append what it reaches at `end`. Returns the new end, and the work done."""
     start, stop, work = reach.levels[step, 0], reach.levels[step, 1], 0
-    values, at, first = links[3], reach.at[0], end
+    values, at, known, entity, amounts, first = links[3], reach.at[0], reach.at[2], reach.entity, reach.amounts, end
     near, far = _span(links, source, body[0]) if step == 2 else (0, 0)
     for i in range(start, stop, 1 + (stop - start) // _FRONTIER):
-        here = reach.entity[i]
+        here = entity[i]
         low, high = _span(links, here, body[step])
         work += 2
-        if high - low > HUB:
+        if high - low > HUB or high == low:
             continue
         work += high - low
-        for there in values[low:high]:
-            if there == here or there == source:
+        hits, each = 0, np.float32(1 / (high - low))
+        for j in range(low, high):
+            hits += known[values[j]]
+        for j in range(low, high):
+            there = values[j]
+            if there == here or there == source:  # noqa: SIM109 (numba wants a tuple of one type)
                 continue
-            paths, chance = reach.paths[i], reach.chance[i]
-            if step == 2 and values[near] <= there and _search(values, near, far, there) >= 0:
+            paths, chance = amounts[i, _PATHS], amounts[i, _CHANCE]
+            if step == 2 and reach.at[3, there] == reach.levels[4, 0]:
                 back, forth = _span(links, there, body[1])
                 if forth - back <= HUB and _search(values, back, forth, here) >= 0:  # one path has been there before
                     paths, chance = paths - np.float32(1), chance - np.float32(1 / ((far - near) * (forth - back)))
                     if paths < 1:
                         continue
-            if not (first <= at[there] < end and reach.entity[at[there]] == there):
-                at[there], reach.entity[end], reach.rule[end], reach.paths[end], reach.chance[end] = (
-                    end,
-                    there,
-                    -1,
-                    0,
-                    0,
-                )
+            to = at[there]
+            if not (first <= to < end and entity[to] == there):
+                at[there], to, entity[end], reach.rule[end] = end, end, there, -1
+                for k in range(4):
+                    amounts[end, k] = 0
                 end += 1
-            reach.paths[at[there]] += paths
-            reach.chance[at[there]] += max(chance, 0) / (high - low)
+            chance, others = max(chance, np.float32(0)) * each, hits - known[there]
+            amounts[to, _PATHS] += paths
+            amounts[to, _CHANCE] += chance
+            amounts[to, _UNEXPLAINED] += each if others == 0 else np.float32(0)
+            amounts[to, _LOCAL] = max(amounts[to, _LOCAL], np.float32(others) * each)
+    if step == 0:
+        reach.levels[4, 0] += 1
+        for i in range(first, end):
+            reach.at[3, entity[i]] = reach.levels[4, 0]
     return end, work
 
 
 @kernel
 def _walk(links: Links, source: int, relation: int, bodies: Ints, reach: Reach) -> tuple[int, int]:
     """Follow every body. Returns the number of entries and of ends. Entries of steps on the way have rule -1."""
-    reach.entity[0], reach.paths[0], reach.chance[0], reach.rule[0] = source, 1, 1, -1
+    reach.entity[0], reach.amounts[0, _PATHS], reach.amounts[0, _CHANCE], reach.rule[0] = source, 1, 1, -1
     end, levels = np.int64(1), reach.levels
+    for j in range(levels[5, 0], levels[5, 1]):
+        reach.at[2, links[3][j]] = 0
+    levels[5, 0], levels[5, 1] = _span(links, source, relation)
+    for j in range(levels[5, 0], levels[5, 1]):
+        reach.at[2, links[3][j]] = 1
     levels[0, 0], levels[0, 1] = 0, 1
     for rule in range(len(bodies)):
         if end > _REACH:
@@ -131,20 +152,17 @@ def _walk(links: Links, source: int, relation: int, bodies: Ints, reach: Reach) 
     for i in range(end):
         there = reach.entity[i]
         if reach.rule[i] >= 0 and not (0 <= place[there] < ends and reach.ends[place[there]] == there):
-            place[there], reach.ends[ends], reach.logit[ends], reach.at[2, there] = ends, there, 0, 0
+            place[there], reach.ends[ends] = ends, there
             ends += 1
-    low, high = _span(links, source, relation)
-    for i in range(ends if high - low > 8 * ends else 0):
-        reach.at[2, reach.ends[i]] = _search(links[3], low, high, reach.ends[i]) >= 0
-    for i in range(low, low if high - low > 8 * ends else high):
-        reach.at[2, links[3][i]] = 1
     return end, ends
 
 
 @inlined
-def _inputs(reach: Reach, i: int) -> tuple[np.float32, np.float32, np.float32]:
-    """What a rule's three weights multiply."""
-    return np.float32(1), np.float32(np.sqrt(reach.paths[i]) - np.float32(1)), np.float32(np.sqrt(reach.chance[i]))
+def _inputs(reach: Reach, i: int) -> tuple[np.float32, ...]:
+    """What a rule's weights multiply."""
+    one, row = np.float32(1), reach.amounts[i]
+    paths, unexplained = np.sqrt(row[_PATHS]) - one, np.sqrt(min(row[_UNEXPLAINED], np.float32(2)))
+    return one, paths, np.sqrt(row[_CHANCE]), unexplained, row[_LOCAL]
 
 
 @kernel
@@ -155,10 +173,20 @@ def _weigh(reach: Reach, end: int, ends: int, weights: Floats) -> None:
     for i in range(end):
         rule = reach.rule[i]
         if rule >= 0:
-            x = _inputs(reach, i)
-            reach.logit[reach.at[1, reach.entity[i]]] += (
-                weights[rule, 0] * x[0] + weights[rule, 1] * x[1] + weights[rule, 2] * x[2]
-            )
+            x, total = _inputs(reach, i), np.float32(0)
+            for k in range(INPUTS):
+                total += weights[rule, k] * x[k]
+            reach.logit[reach.at[1, reach.entity[i]]] += total
+
+
+@kernel
+def price(links: Links, sources: Ints, relation: int, bodies: Ints, reach: Reach, costs: Floats) -> None:
+    """Add up the work that each body takes. A walk has room for few costly bodies, so they go a few at a time."""
+    for start in range(0, len(bodies), 16):
+        for source in sources:
+            _walk(links, source, relation, bodies[start : start + 16], reach)
+        for rule in range(start, min(start + 16, len(bodies))):
+            costs[rule], reach.work[rule - start] = reach.work[rule - start], 0
 
 
 @kernel
@@ -182,10 +210,10 @@ def fit(
                 error, x = reach.logit[reach.at[1, reach.entity[i]]], _inputs(reach, i)
                 counts[rule, 0] += reach.at[2, reach.entity[i]]
                 counts[rule, 1] += 1
-                for k in range(3):
+                for k in range(INPUTS):
                     slopes[rule, k] += error * x[k]
         for rule in range(len(weights)):
-            for k in range(3):
+            for k in range(INPUTS):
                 squares[rule, k] += slopes[rule, k] * slopes[rule, k]
                 weights[rule, k] -= rate * slopes[rule, k] / np.sqrt(squares[rule, k] + np.float32(1))
                 slopes[rule, k] = 0
@@ -253,8 +281,13 @@ def gather(
                 length = 5 + (bodies[rule, 1] >= 0) + (bodies[rule, 2] >= 0)
                 row[length] = max(row[length], confidence)
                 row[8] += confidence
-                row[9] += confidence * reach.chance[i]
-                row[10] += confidence * reach.paths[i]
+                x = _inputs(reach, i)
+                row[9] += confidence * reach.amounts[i, _CHANCE]
+                row[10] += confidence * reach.amounts[i, _PATHS]
+                row[11] += confidence * x[3]
+                row[12] = max(row[12], x[4])
+                row[13] += weights[rule, 3] * x[3]
+                row[14] += weights[rule, 4] * x[4]
         start = stop
 
 
@@ -287,7 +320,7 @@ def discover(links: Links, facts: Ints, base: int, reach: Reach, codes: Ints, ta
                     low, high = _span(links, b, relations[slot] ^ 1)
                     following[marks] = head[b] if 0 <= head[b] < marks and reach.entity[head[b]] == b else -1
                     reach.entity[marks], reach.rule[marks], head[b] = b, (relations[slot] ^ 1) + 1, marks
-                    reach.chance[marks] = 1 / (high - low)
+                    reach.logit[marks] = 1 / (high - low)
                     marks += 1
         for first in range(entity_start[s], entity_start[s + 1]):
             low, high = np.int64(slot_start[first]), np.int64(slot_start[first + 1])
@@ -300,7 +333,7 @@ def discover(links: Links, facts: Ints, base: int, reach: Reach, codes: Ints, ta
                     continue
                 mark = head[a] if 0 <= head[a] < marks and reach.entity[head[a]] == a else -1
                 while mark >= 0:
-                    _note(one + reach.rule[mark] * base, fact, chance * reach.chance[mark], codes, tally)
+                    _note(one + reach.rule[mark] * base, fact, chance * reach.logit[mark], codes, tally)
                     mark = following[mark]
                 for second in range(entity_start[a], entity_start[a + 1]):
                     size = slot_start[second + 1] - slot_start[second]
@@ -308,5 +341,5 @@ def discover(links: Links, facts: Ints, base: int, reach: Reach, codes: Ints, ta
                     for b in values[slot_start[second] : slot_start[second] + (size if size <= HUB else 0)]:
                         mark = head[b] if 0 <= head[b] < marks and reach.entity[head[b]] == b and b != a else -1
                         while mark >= 0:
-                            _note(two + reach.rule[mark], fact, chance / size * reach.chance[mark], codes, tally)
+                            _note(two + reach.rule[mark], fact, chance / size * reach.logit[mark], codes, tally)
                             mark = following[mark]

@@ -12,10 +12,10 @@ from kgc_store.graph import Knowledge, hold_out
 from kgc_store.learn.choices import fit
 from kgc_store.learn.effort import working
 from kgc_store.model.training import DEFAULTS, recipe_of
-from kgc_store.predict.backtest import HELD_SHARE
 from kgc_store.predict.cards import report_cards
 from kgc_store.predict.completion import require_facts
 from kgc_store.predict.evaluation import breakdown, rank_test, rerank, shortlisted, unseen
+from kgc_store.predict.judge import HELD_SHARE
 from kgc_store.predict.weighing import learn_beside
 from kgc_store.progress import Progress, silent
 from kgc_store.settings import Learning
@@ -25,7 +25,7 @@ def evaluate(
     knowledge: Knowledge, valid: Ints, test: Ints, learning: Learning = DEFAULTS, progress: Progress = silent
 ) -> dict[str, Any]:
     """Rank the `test` facts. `valid` makes every choice, and fits λ and the ranker; if empty, it is split off."""
-    graph, seed, recipe = knowledge.graph, learning.seed, recipe_of(knowledge, learning)
+    graph, seed, recipe = knowledge.worded, learning.seed, recipe_of(knowledge, learning)
     require_facts(graph)
     if not len(test):
         raise LearningError("there are no test facts: none links two entities, or the graph is too small to split")

@@ -23,14 +23,15 @@ from kgc_store.learn.slots import SlotModel
 from kgc_store.model.naming import Triple, cited_rules, id_of, named
 from kgc_store.model.results import Explanation, Prediction
 from kgc_store.model.selecting import Adjust, select
-from kgc_store.predict.backtest import Judge
 from kgc_store.predict.candidates import shortlist
 from kgc_store.predict.completion import Completion, Reranking, Scored
 from kgc_store.predict.confidence import Calibration
 from kgc_store.predict.evidence import Evidence
+from kgc_store.predict.judge import Judge
 from kgc_store.predict.missing_types import missing_types
 from kgc_store.predict.plain import f_s
 from kgc_store.predict.ranker import Ranker
+from kgc_store.predict.rivals import Rivals
 from kgc_store.predict.weighing import admissible, among
 from kgc_store.progress import Progress, silent
 from kgc_store.settings import Learning, Selection
@@ -48,6 +49,7 @@ _SAVED = (
     Ranker,
     Calibration,
     Scored,
+    Rivals,
 )
 _EVERYTHING = Selection()
 
@@ -187,7 +189,7 @@ class Model:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.completion.evidence(self.knowledge.graph)
+        return self.completion.evidence(self.knowledge.worded)
 
     def predictions_of(
         self, triples: Ints, confidences: Floats | None = None, rules: Ints | None = None
@@ -224,6 +226,6 @@ class Model:
     def _weigh(self, triples: Ints) -> tuple[Floats | None, Ints | None]:
         if not self.completion.reranking:
             return None, None
-        judge = self.completion.reranking.judge
+        judge, rivals = self.completion.reranking.judge, self.completion.reranking.rivals
         rows, rules = self.evidence.describe(forward(triples), Effort())
-        return judge.calibration.confidence(judge.scores(rows, triples, Effort())), rules
+        return judge.calibration.confidence(judge.scores(rows, triples, rivals, Effort())), rules

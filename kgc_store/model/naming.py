@@ -40,7 +40,8 @@ def cited_rules(
     terms: Terms, paths: PathRules, adjacency: Adjacency, triples: Ints, ids: Ints
 ) -> list[tuple[Rule, ...]]:
     """Each triple's surest rules, from the ids that `Evidence.describe` gives."""
-    predicates = [URIRef(iri) for iri in (*terms.predicates, terms.type_predicate)]
+    predicates = [URIRef(iri) for iri in (*terms.predicates, "", terms.type_predicate)]
+    word = len(terms.predicates)  # words are in no triple, so nobody could look up the grounds of a rule that uses one
     n_entities = len(terms.entities)
 
     def node(entity: int) -> str:
@@ -50,8 +51,10 @@ def cited_rules(
         return predicates[relation >> 1], bool(relation & 1)
 
     @cache
-    def path_rule(rule: int, predicate: int, side: int) -> Rule:
+    def path_rule(rule: int, predicate: int, side: int) -> Rule | None:
         body = (backwards(paths.bodies[[rule]]) if side else paths.bodies[[rule]])[0].tolist()
+        if any(r >> 1 == word for r in body):
+            return None
         support, predicted = paths.counts[rule].tolist()
         return Rule(predicates[predicate], tuple(step(r) for r in body if r >= 0), support, support / predicted)
 
@@ -59,7 +62,7 @@ def cited_rules(
     def constant_rule(slot: int, support: int, source: int, predicate: int, side: int) -> Rule | None:
         constant, relation = divmod(int(adjacency.slot_key[slot]), adjacency.n_relations)
         size = int(adjacency.slot_start[slot + 1] - adjacency.slot_start[slot])
-        if node(constant).startswith(BLANK) or node(source).startswith(BLANK):
+        if relation >> 1 == word or node(constant).startswith(BLANK) or node(source).startswith(BLANK):
             return None
         ends = URIRef(node(source)), URIRef(node(constant))
         return Rule(
@@ -72,9 +75,9 @@ def cited_rules(
         )
 
     def surest(triple: list[int], sides: list[list[int]]) -> tuple[Rule, ...]:
-        found = []
+        found: list[Rule] = []
         for side, (first, second, slot, support) in enumerate(sides):
-            found += [path_rule(rule, triple[1], side) for rule in (first, second) if rule >= 0]
+            found += filter(None, (path_rule(rule, triple[1], side) for rule in (first, second) if rule >= 0))
             if support >= 2 and (rule := constant_rule(slot, support, triple[2 * side], triple[1], side)):
                 found.append(rule)
         # A path is measured from both ends: the better supported figure stands for it.

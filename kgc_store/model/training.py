@@ -51,7 +51,7 @@ def train(
 
     A `checkpoint` file is written during a long training, and an interrupted one goes on from it.
     """
-    graph, seed, budget = knowledge.graph, learning.seed, learning.time_budget
+    graph, seed, budget = knowledge.worded, learning.seed, learning.time_budget
     require_facts(graph)
     recipe, settings = recipe_of(knowledge, learning), replace(learning, threads=None)
     with working(learning.threads, budget and 0.85 * budget, progress) as effort:

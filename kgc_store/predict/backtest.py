@@ -1,56 +1,27 @@
 """A backtest of the whole pipeline: hide facts, propose and weigh candidates, and learn from which were hidden."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints
+from kgc_store.arrays import Ints
 from kgc_store.graph import Graph, hold_out
 from kgc_store.learn.checkpoint import Checkpoint
 from kgc_store.learn.choices import fit
 from kgc_store.learn.effort import Effort
+from kgc_store.learn.embeddings import both_ways
 from kgc_store.learn.recipe import Recipe
 from kgc_store.predict.candidates import open_candidates
-from kgc_store.predict.confidence import Calibration, calibrate
-from kgc_store.predict.ranker import Ranker, fit_across_slots, folds_of
+from kgc_store.predict.judge import HELD_SHARE, Trial
 from kgc_store.predict.weighing import Learned, among, learn_beside, weigh
 
-HELD_SHARE = 0.05
 LEAST_FACTS = 300
 """Below this, a backtest finds too few facts to judge by."""
 LEAST_FOUND = 30
 _WANTED_HELD = 6000
 _MOST_FOLDS = 8
 _MOST_ROWS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Judge:
-    ranker: Ranker
-    calibration: Calibration
-
-    def scores(self, rows: Floats, triples: Ints, effort: Effort) -> Floats:
-        return np.asarray(self.ranker.scores(rows, triples[:, 1], effort).mean(axis=1))
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Weighed candidates, and which of them were among the held-out facts."""
-
-    triples: Ints
-    rows: Floats
-    labels: Bools
-    held: Ints
-
-    def judge(self, n_predicates: int, missing: float | None, seed: int, effort: Effort) -> tuple[Judge, Floats]:
-        """The fitted judge, and each candidate's score by the network that did not see it."""
-        ranker = fit_across_slots(self.rows, self.triples, self.labels, n_predicates, seed, effort)
-        scores = ranker.scores(self.rows, self.triples[:, 1], effort)
-        scores = scores[np.arange(len(scores)), folds_of(self.triples)]
-        return Judge(
-            ranker, calibrate(scores, self.labels, self.triples[:, 1], len(self.held), HELD_SHARE, missing)
-        ), scores
 
 
 def run_trial(graph: Graph, learned: Learned, held: Ints, effort: Effort, keep_all: bool = False) -> Trial:
@@ -62,7 +33,10 @@ def run_trial(graph: Graph, learned: Learned, held: Ints, effort: Effort, keep_a
         triples, held = triples[chosen[triples[:, 0]]], held[chosen[held[:, 0]]]
     chunks = [chunk[:2] for chunk in weigh(evidence, triples, effort)]
     triples, rows = (np.concatenate(column) for column in zip(*chunks, strict=True))
-    return Trial(triples, rows, among(triples, held), held)
+    labels, lost = among(triples, held), both_ways(held)[:, :2]
+    emptied = lost[evidence.survey.adjacency.counts(*lost.T) == 0]
+    moot = among(both_ways(triples)[:, :2], emptied).reshape(2, -1).any(axis=0) & ~labels
+    return Trial(triples, rows, labels, held, np.zeros(len(triples), np.int8), moot)
 
 
 def backtest(
@@ -89,5 +63,7 @@ def backtest(
     if len(trials) == 1:
         return trials[0], *first
     effort.progress("backtest", folds, folds)
-    columns = zip(*((trial.triples, trial.rows, trial.labels, trial.held) for trial in trials), strict=True)
+    columns = zip(
+        *(vars(replace(trial, folds=trial.folds + n)).values() for n, trial in enumerate(trials)), strict=True
+    )
     return Trial(*map(np.concatenate, columns)), *first

@@ -80,24 +80,23 @@ def open_candidates(evidence: Evidence, effort: Effort, only: Ints | None = None
     proposed = [[nothing] * 2, *effort.map(propose, tasks, "candidates")]
     found = [_best([part[0] for part in proposed], budget), _best([part[1] for part in proposed], budget // 2)]
     found += effort.map(by_constants, relations)
-    found += [loops(p) for p in np.unique(facts[facts[:, 0] == facts[:, 2], 1]).tolist()]
+    found += [loops(p) for p in np.flatnonzero(survey.looping).tolist()]
     return distinct_rows(as_triples(np.concatenate(found)))
 
 
 def shortlist(evidence: Evidence, slots: Ints, size: int, effort: Effort) -> Ints:
     """For sorted distinct (source, relation) rows, up to about `size` new answers each, as sorted queries."""
-    survey, facts = evidence.survey, evidence.survey.graph.facts
+    survey = evidence.survey
 
     def propose(relation: int) -> Ints:
         sources = slots[slots[:, 1] == relation, 0]
         best, _, normalisers = survey.scan(relation, sources, size)
         survey.remember(relation, sources, normalisers)
         parts = [best, evidence.rules.propose(survey.adjacency, relation, sources, size // 2)[0]]
-        if relation >> 1 in looping:
+        if survey.looping[relation >> 1]:
             parts.append(sources[:, None])
         answers = np.hstack(parts)
         rows, columns = np.nonzero((answers >= 0) & (answers < survey.graph.n_entities))
         return _queries(sources[rows], relation, answers[rows, columns])
 
-    looping = set(facts[facts[:, 0] == facts[:, 2], 1].tolist())
     return distinct_rows(np.concatenate(effort.map(propose, np.unique(slots[:, 1]).tolist(), "candidates")))

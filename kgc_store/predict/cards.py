@@ -44,7 +44,7 @@ def report_cards(graph: Graph, learned: Learned, valid: Ints, test: Ints, seed: 
     trial = run_trial(graph, learned, valid, effort.share(0.8), keep_all=True)
     if trial.labels.sum() < LEAST_FOUND:
         return None
-    scores = trial.judge(graph.n_predicates, None, seed, effort)[1]
+    scores = trial.judge(graph, None, seed, effort)[1]
     cards = Cards({}, {p: {} for p in np.unique(test[:, 1]).tolist()})
     known = np.concatenate([graph.facts, valid])
     for prefix, (triples, values) in (("", (trial.triples, scores)), ("baseline_", by_frequency(graph))):

@@ -11,16 +11,19 @@ from kgc_store.graph import Graph, hold_out
 from kgc_store.learn.checkpoint import Checkpoint
 from kgc_store.learn.choices import fit
 from kgc_store.learn.effort import Effort
-from kgc_store.learn.paths import PathRules
+from kgc_store.learn.paths import PathRules, recount
 from kgc_store.learn.recipe import Fitted, Recipe
 from kgc_store.learn.slots import SlotModel
 from kgc_store.learn.training import Validation, train_further
-from kgc_store.predict.backtest import HELD_SHARE, LEAST_FACTS, LEAST_FOUND, Judge, backtest
+from kgc_store.predict.backtest import LEAST_FACTS, LEAST_FOUND, backtest
 from kgc_store.predict.candidates import open_candidates
 from kgc_store.predict.evidence import Evidence
+from kgc_store.predict.judge import HELD_SHARE, Judge
 from kgc_store.predict.quality import backtest_report
-from kgc_store.predict.weighing import Learned, among, learn_rules, weigh
+from kgc_store.predict.rivals import Rivals
+from kgc_store.predict.weighing import Learned, among, weigh
 
+_LEAST_GLANCE = -5.5
 _MOST_KEPT = 1_000_000
 _MOST_REHEARSED = 2_000_000
 
@@ -43,6 +46,7 @@ class Reranking:
     slots: SlotModel
     judge: Judge
     scored: Scored
+    rivals: Rivals
     report: dict[str, Any]
 
 
@@ -62,13 +66,27 @@ class Completion:
         return Learned(self.fitted, self.reranking.rules, self.reranking.slots).evidence(graph, 1 - HELD_SHARE)
 
 
-def score_candidates(evidence: Evidence, judge: Judge, candidates: Ints, effort: Effort) -> Scored:
-    chunks = [
-        (some, judge.scores(rows, some, effort), rules) for some, rows, rules in weigh(evidence, candidates, effort)
-    ]
-    triples, scores, rules = map(np.concatenate, zip(*chunks, strict=True))
-    best = np.argsort(-scores, kind="stable")[: min(_MOST_KEPT, len(evidence.survey.graph.facts) + 10_000)]
-    return Scored(triples[best], scores[best], rules[best])
+def score_candidates(
+    evidence: Evidence, judge: Judge, candidates: Ints, effort: Effort, others: Rivals | None = None
+) -> tuple[Scored, Rivals]:
+    """`others` are the rivals from an earlier run, which stand in for the candidates that are not weighed again."""
+    graph, kept = evidence.survey.graph, []
+    for chunk in weigh(evidence, candidates, effort):
+        glances = judge.glance(chunk[1], chunk[0], effort)
+        likely = (glances > _LEAST_GLANCE) | (len(candidates) < 100_000)  # the rest would only take up memory
+        kept.append([column[likely] for column in (*chunk, glances)])
+    triples, rows, rules, glances = map(np.concatenate, zip(*kept, strict=True))
+    rivals = Rivals.among(triples, glances, graph.n_entities, graph.n_predicates)
+    if others:
+        stale = ~among(others.triples, np.concatenate([candidates, graph.facts]))
+        merged = (
+            np.concatenate([rivals.triples, others.triples[stale]]),
+            np.append(rivals.chances, others.chances[stale]),
+        )
+        rivals = Rivals(*merged, rivals.sizes)
+    scores = judge.scores(rows, triples, rivals, effort)
+    best = np.argsort(-scores, kind="stable")[: min(_MOST_KEPT, len(graph.facts) + 10_000)]
+    return Scored(triples[best], scores[best], rules[best]), rivals
 
 
 def _refit(fitted: Fitted, graph: Graph, held: Ints, seed: int, effort: Effort) -> tuple[Fitted, float | None]:
@@ -109,12 +127,16 @@ def learn_completion(
     if (found := int(trial.labels.sum())) < LEAST_FOUND:
         reason = f"a backtest found only {found} of {len(trial.held):,} hidden facts, too few to judge predictions by"
         return Completion(*_refit(learned.fitted, graph, held, seed, effort), no_confidence=reason)
-    judge, scores = trial.judge(graph.n_predicates, missing_share, seed, effort)
-    report = backtest_report(trial.triples, scores, trial.labels, trial.held, HELD_SHARE, judge.calibration)
+    judge, scores = trial.judge(graph, missing_share, seed, effort)
+    fair = ~trial.moot
+    report = backtest_report(
+        trial.triples[fair], scores[fair], trial.labels[fair], trial.held, HELD_SHARE, judge.calibration
+    )
     del trial
 
     fitted, mrr = _refit(learned.fitted, graph, held, seed, effort.share(0.2))
-    learned = Learned(fitted, learn_rules(graph, seed, effort.share(0.3)), learned.slots)
-    evidence = learned.evidence(graph, 1 - HELD_SHARE)
+    evidence = replace(learned, fitted=fitted).evidence(graph, 1 - HELD_SHARE)
+    rules = recount(learned.rules, evidence.survey.adjacency, graph.facts, seed, effort.share(0.15))
+    evidence = replace(evidence, rules=rules)
     scored = score_candidates(evidence, judge, open_candidates(evidence, effort.share(0.5)), effort)
-    return Completion(fitted, mrr, Reranking(learned.rules, learned.slots, judge, scored, report))
+    return Completion(fitted, mrr, Reranking(rules, learned.slots, judge, *scored, report))

@@ -73,6 +73,7 @@ def rank_test(
     results = {name: Ranks(np.empty((len(queries), 2)), np.full((len(queries), 3), np.nan)) for name in names}
     sizes = (graph.n_entities, known.n_relations)
     if shortlists:
+        trained = Adjacency.of(graph.facts, graph.n_entities, graph.n_predicates)
         listed = pack(shortlists.queries, sizes)
         # Whole numbers above any f_S, so that float32 keeps their order exactly.
         places = (np.unique(shortlists.scores, return_inverse=True)[1] + 2**22).astype(np.float32)
@@ -93,6 +94,7 @@ def rank_test(
                 )  # type: ignore[call-overload]
                 row, at = spans(first, last - first)
                 scores[row, shortlists.queries[at, 2]] = places[at]
+                scores[trained.known(sources, relation)] = 2**24  # certain, so they count against the raw rank
             count_ranks(scores, rows, queries[positions, 2], *filters, out)
             results[name].ranks[positions] = out
             if constrained:

@@ -11,13 +11,26 @@ from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.embeddings import reverse
 from kgc_store.learn.paths import PathRules
 from kgc_store.learn.penalties import outside
-from kgc_store.predict.selection import likeness
+from kgc_store.predict.selection import company, likeness
 from kgc_store.predict.survey import Survey
 
 PARTS = {
     "embeddings": ("score", "probability", "lead", "against known", "norm", "likest", "second likest", "likeness"),
     "schema": ("penalty", "outside"),
-    "slots": ("rate", "count", "empty", "degree", "usual count", "several", "rarity"),
+    "slots": (
+        "rate",
+        "count",
+        "empty",
+        "degree",
+        "usual count",
+        "several",
+        "rarity",
+        "same kind",
+        "most",
+        "least",
+        "item",
+        "named",
+    ),
     "paths": walks.EVIDENCE,
     "constants": constants.EVIDENCE,
     "pair": ("cosine", "loop"),
@@ -28,7 +41,7 @@ COLUMNS = [(part, name) for part, names in PARTS.items() for name in names]
 _TASK = 50_000
 _ODDS = [COLUMNS.index(("paths", name)) for name in walks.EVIDENCE[3:8]]
 _ODDS += [COLUMNS.index(("constants", name)) for name in (*constants.EVIDENCE[:6], "mean")]
-_SUMS = [COLUMNS.index(("paths", name)) for name in ("any", "walk", "paths")]
+_SUMS = [COLUMNS.index(("paths", name)) for name in ("any", "walk", "paths", "unexplained")]
 _SUMS += [COLUMNS.index(("constants", name)) for name in ("any", "cosine", "common neighbours", "direct links")]
 
 
@@ -43,7 +56,6 @@ class Evidence:
         """The rows of distinct queries, and by side their rules: two paths, then a body slot and its support."""
         rows = np.empty((len(queries), 2, len(COLUMNS)), np.float16)
         rules = np.empty((len(queries), 2, 4), np.int32)
-        norms = np.sqrt(np.einsum("ij,ij->i", *[self.survey.embeddings.entities] * 2)) + np.float32(1e-9)
         tasks = []
         for side, asked in enumerate((queries, reverse(queries))):
             order = np.argsort(asked[:, 1].astype(np.int64) * self.survey.graph.n_entities + asked[:, 0], kind="stable")
@@ -52,14 +64,14 @@ class Evidence:
 
         def work(task: tuple[int, Ints, Ints]) -> None:
             side, asked, part = task
-            rows[part, side], rules[part, side] = self._side(asked[part].astype(np.int32), norms)
+            rows[part, side], rules[part, side] = self._side(asked[part].astype(np.int32))
 
         effort.map(work, sorted(tasks, key=lambda task: -len(task[2])))
         return rows.reshape(len(queries), 2 * len(COLUMNS)), rules
 
-    def _side(self, queries: Ints, norms: Floats) -> tuple[Floats, Ints]:
+    def _side(self, queries: Ints) -> tuple[Floats, Ints]:
         survey, relation = self.survey, int(queries[0, 1])
-        adjacency, embeddings = survey.adjacency, survey.embeddings
+        adjacency, embeddings, norms = survey.adjacency, survey.embeddings, survey.norms
         first, answers = run_starts(queries[:, 0]), np.ascontiguousarray(queries[:, 2])
         sources, slot = queries[first, 0], np.cumsum(first) - 1
         starts, stops = adjacency.span(sources, relation)
@@ -80,6 +92,8 @@ class Evidence:
         itself = np.arange(len(queries), dtype=starts.dtype)
         likeness(embeddings.entities, norms, answers, itself, itself + 1, queries[:, 0].copy(), like[1])
 
+        beside = np.zeros((len(queries), 3), np.float32)
+        company(survey.kinds, survey.renown, answers, starts[slot], stops[slot], adjacency.values, beside)
         out = outside(survey.penalties.typing, relation, answers)
         sizes = survey.having(relation)[1]
         constant = [np.log(max(sizes.sum(), 1) / max(len(sizes), 1)), (sizes > 1).sum() / (len(sizes) + 1)]
@@ -88,7 +102,7 @@ class Evidence:
             survey.log_rates(sources, relation),
             np.log1p(counts),
             counts == 0,
-            np.log1p(survey.degrees[sources]),
+            survey.renown[sources],
         ]
         by_path, paths = self.rules.evidence(adjacency, queries, self.kept)
         by_constant, bodies = constants.constant_evidence(adjacency, queries, survey.having(relation ^ 1)[0], self.kept)
@@ -97,7 +111,7 @@ class Evidence:
                 *(score, tilted - np.logaddexp(total, tilted - 3), lead, against_known, norms[answers], like[0]),
                 *(out * survey.penalties.weights.flat[relation ^ 1], out),
                 *(np.column_stack(by_slot).astype(np.float32)[slot], np.tile(np.float32(constant), (len(queries), 1))),
-                *(by_path, by_constant, like[1, :, 2], answers == queries[:, 0]),
+                *(beside, *survey.log_odds(queries), by_path, by_constant, like[1, :, 2], answers == queries[:, 0]),
             ]
         )
         # If a rule holds with confidence c, the odds that one of its exceptions is merely missing grow as c / (1 - c).

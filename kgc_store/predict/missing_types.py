@@ -1,4 +1,4 @@
-"""Missing types. A network learns to restore stated types that are hidden from it, from the entity's other ones and its slots."""
+"""Missing types. A network learns to restore types that are hidden from it, from an entity's others and its slots."""
 
 import math
 
@@ -9,7 +9,7 @@ from kgc_store.arrays import Floats, Ints, Sparse, relates, relation
 from kgc_store.graph import Graph, close_types, vetoed_types
 from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.network import Adam, Network
-from kgc_store.learn.slots import profile, profile_network, slot_counts
+from kgc_store.learn.slots import profile, profile_inputs, slot_counts
 from kgc_store.predict.confidence import Calibration, calibrate
 from kgc_store.predict.selection import top_columns
 
@@ -25,7 +25,7 @@ _PER_ENTITY = 6
 def _train(graph: Graph, counts: Sparse, classes: Ints, rng: np.random.Generator, effort: Effort) -> Network:
     stated = relation(graph.types[:, 0], graph.types[:, 1], (graph.n_entities, graph.n_classes))
     closed = (stated @ graph.schema.superclasses)[:, classes]
-    network = profile_network(counts.shape[1], graph.n_classes, len(classes), rng)
+    network = Network.random(profile_inputs(counts.shape[1], graph.n_classes), (128, 64, len(classes)), rng)
     network.biases[-1][:] = np.log((closed.sum(axis=0) + 0.1) / graph.n_entities * _HIDDEN_SHARE)
     steps = int(np.clip(12 * graph.n_entities // _BATCH, 250, 2000))
     adam = Adam(network.parameters, steps, 0.008, 0.1)
@@ -89,7 +89,7 @@ def missing_types(
     labels = relates(closed, pairs[:, 0], pairs[:, 1])
     if labels.sum() < 20:
         return None
-    calibration = calibrate(np.concatenate(scores), labels, pairs[:, 1], sum(lost), _HELD_SHARE, missing_share)
+    calibration = calibrate(np.concatenate(scores), labels, pairs[:, 1], sum(lost), _HELD_SHARE, folds, missing_share)
     return *_candidates(graph, counts, classes, networks[0], effort), calibration
 
 

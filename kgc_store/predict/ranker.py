@@ -1,7 +1,7 @@
 """The ranker: small networks that weigh a candidate's evidence, fitted to which candidates were held-out facts."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,11 @@ from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.network import Adam, Network
 
 FOLDS = 4
-O = dict(h1=96, h2=48, ep=12, lr=0.004, wd=0.3, pi=0.5, neg=6, noise=0.1, emb=0.02, folds=4, batch=512, drop=0.0)
+_LAYERS = (96, 48, 1)
+_EPOCHS, _RATE, _DECAY, _NOISE = 12, 0.004, 0.3, 0.1
+_BATCH, _FALSE_PER_TRUE = 512, 6
+_LEVEL = 0.5
+_PLENTY, _NARROW, _MOST_NOISE = 10_000, (32, 16, 1), 0.5
 _QUERIES = 16
 _NOISE_ROWS = 8192
 
@@ -42,6 +46,18 @@ class Ranker:
         none = np.empty((0, len(self.networks)), np.float32)
         return np.concatenate([none, *effort.map(score, blocks(len(rows), 2048))])
 
+    def scores_by(self, networks: Ints, rows: Floats, relations: Ints, effort: Effort) -> Floats:
+        """Each candidate's score by the one network given for it, unless that is -1."""
+        scores = np.empty(len(rows), np.float32)
+
+        def score(at: Ints) -> None:
+            network = self.networks[networks[at[0]]]
+            scores[at] = network.output(network.hidden(self.inputs(rows[at], relations[at])))[:, 0]
+
+        own = (np.flatnonzero(networks == k) for k in range(len(self.networks)))
+        effort.map(score, [at[block] for at in own for block in blocks(len(at), 2048)])
+        return scores
+
 
 def folds_of(triples: Ints) -> Ints:
     """The network that never saw a candidate. All links between two entities share one."""
@@ -58,11 +74,15 @@ class _Lessons:
         sample = np.concatenate([rng.choice(np.flatnonzero(labels), 5000), rng.integers(len(rows), size=10_000)])
         values = rows[sample].astype(np.float32)
         spread = values.std(axis=0)
-        inputs = [(rows.shape[1], rows.shape[1] ** -0.5), (n_relations, O["emb"])]
-        networks = [Network.random(inputs, (O["h1"], O["h2"], 1), rng) for _ in range(O["folds"])]
+        inputs = [(rows.shape[1], rows.shape[1] ** -0.5), (n_relations, 0.02)]
+        # Few facts get a simpler ranker: narrower, and with more noise on its inputs.
+        scarcity = np.sqrt(max(1, _PLENTY / labels.sum()))
+        networks = [Network.random(inputs, _LAYERS if scarcity < 1.5 else _NARROW, rng) for _ in range(FOLDS)]
         scales = np.where(spread > 1e-4, 1 / (spread + 1e-4), 0).astype(np.float32)
         self.ranker, self._rows, self._relations = Ranker(networks, values.mean(axis=0), scales), rows, relations
-        self._noise = rng.standard_normal((_NOISE_ROWS, rows.shape[1]), np.float32) * np.float32(O["noise"])
+        self._noise = rng.standard_normal((_NOISE_ROWS, rows.shape[1]), np.float32) * np.float32(
+            min(_MOST_NOISE, _NOISE * scarcity)
+        )
 
     def teach(self, network: Network, adam: Adam, batches: Iterable[tuple[Ints, Callable[[Floats], Floats]]]) -> None:
         """A batch is some rows, and the gradient of the loss as a function of their scores."""
@@ -75,39 +95,46 @@ class _Lessons:
 
 
 def fit_across_slots(
-    rows: Floats, triples: Ints, labels: Bools, n_predicates: int, seed: int, effort: Effort
+    rows: Floats,
+    triples: Ints,
+    labels: Bools,
+    n_predicates: int,
+    seed: int,
+    effort: Effort,
+    epochs: int = _EPOCHS,
+    used: Bools | bool = True,
 ) -> Ranker:
-    """Scores that compare between any candidates. Network k sees none of fold k."""
+    """Scores that compare between any candidates. Network k sees none of fold k, and none sees rows not `used`."""
     lessons, folds = _Lessons(rows, triples[:, 1], labels, n_predicates, seed), folds_of(triples)
-    ranker, level = lessons.ranker, O["pi"]
+    ranker = lessons.ranker
 
     def train(fold: int) -> None:
         rng, network = np.random.default_rng([seed, fold]), ranker.networks[fold]
-        own = np.flatnonzero(folds != fold)
+        own = np.flatnonzero((folds != fold) & used)
         true = labels[own]
         positives = max(int(true.sum()), 1)
-        steps = max(200, O["ep"] * positives * (1 + O["neg"]) // O["batch"])
+        steps = max(200, epochs * positives * (1 + _FALSE_PER_TRUE) // _BATCH)
         network.biases[-1][:] = np.log(positives / len(labels))
-        adam, need = Adam(network.parameters, steps, O["lr"], O["wd"]), np.ones(len(own))
+        adam, need = Adam(network.parameters, steps, _RATE, _DECAY), np.ones(len(own))
 
         def batch(drawn: Ints, chance: Floats) -> tuple[Ints, Callable[[Floats], Floats]]:
             def slope(scores: Floats) -> Floats:
                 # Even a sure candidate is labelled true only at this level: as often, it is really missing.
                 q = expit(scores)
-                return np.where(true[drawn], q - 1, level * q * (1 - q) / (1 - level * q) / chance[drawn])
+                return np.where(true[drawn], q - 1, _LEVEL * q * (1 - q) / (1 - _LEVEL * q) / chance[drawn])
 
             return own[drawn], slope
 
         # Most candidates are plainly false. After a first look they are drawn less often, and weigh more.
         for share in (0.15, 0.85):
-            chance = np.where(true, 1, np.clip(need * O["neg"] * positives / need.sum(), 0.01, 1))
-            drawn = rng.choice(len(own), (int(share * steps), O["batch"]), p=chance / chance.sum())
+            chance = np.where(true, 1, np.clip(need * _FALSE_PER_TRUE * positives / need.sum(), 0.01, 1))
+            drawn = rng.choice(len(own), (int(share * steps), _BATCH), p=chance / chance.sum())
             lessons.teach(network, adam, (batch(part, chance) for part in drawn))
             if share < 0.5:
-                scores = replace(ranker, networks=[network]).scores(rows, triples[:, 1], Effort())
-                need = np.sqrt(expit(scores[own, 0]), dtype=np.float64) + 1e-9
+                scores = ranker.scores_by(np.where(folds == fold, -1, fold), rows, triples[:, 1], Effort())
+                need = np.sqrt(expit(scores[own]), dtype=np.float64) + 1e-9
 
-    effort.map(train, range(O["folds"]), "ranker")
+    effort.map(train, range(FOLDS), "ranker")
     return ranker
 
 
@@ -131,9 +158,9 @@ def fit_within_slots(rows: Floats, queries: Ints, labels: Bools, n_relations: in
         return at, slope
 
     def train(number: int) -> None:
-        network, steps = lessons.ranker.networks[number], max(200, O["ep"] * len(starts) // _QUERIES)
+        network, steps = lessons.ranker.networks[number], max(200, _EPOCHS * len(starts) // _QUERIES)
         drawn = np.random.default_rng([seed, number]).integers(len(starts), size=(steps, _QUERIES))
-        lessons.teach(network, Adam(network.parameters, steps, O["lr"], O["wd"]), map(batch, drawn))
+        lessons.teach(network, Adam(network.parameters, steps, _RATE, _DECAY), map(batch, drawn))
 
-    effort.map(train, range(O["folds"]), "ranker")
+    effort.map(train, range(FOLDS), "ranker")
     return lessons.ranker

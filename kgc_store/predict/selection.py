@@ -51,3 +51,17 @@ def likeness(
             out[n, 2] += cosine
             compared += 1
         out[n, 2] /= max(compared, 1)
+
+
+@kernel
+def company(kinds: Ints, sizes: Floats, answers: Ints, starts: Ints, stops: Ints, known: Ints, out: Floats) -> None:
+    """Whether a slot has such a value already: the share of its values with the answer's very classes, and how much
+    better known than the answer the best known and the least known of them are."""
+    for n in range(len(answers)):
+        answer, same, most, least, compared = answers[n], 0, np.float32(-99), np.float32(99), 0
+        for j in range(starts[n], stops[n], 1 + (stops[n] - starts[n]) // _COMPARED):
+            gap = sizes[known[j]] - sizes[answer]
+            same, most, least = same + (kinds[known[j]] == kinds[answer]), max(most, gap), min(least, gap)
+            compared += 1
+        if compared:
+            out[n, 0], out[n, 1], out[n, 2] = same / compared, most, least

@@ -4,27 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints
+from kgc_store.arrays import Bools, Floats, Ints, flagged
 from kgc_store.graph import Graph, Typing
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.effort import blocks
+from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.embeddings import Embeddings
 from kgc_store.learn.penalties import Penalties
 from kgc_store.learn.ranks import block_height
-from kgc_store.learn.slots import SlotModel, slot_counts
+from kgc_store.learn.slots import Profiles, SlotModel, slot_counts
 from kgc_store.predict.selection import top_columns
 
 OPEN = np.log(0.02)  # at 5% missing, a slot below this rate lacks a value less than once in a thousand
-_POOL = 40_000
+_POOL = 16_384
 _TILT = 0.5
 
 
-def with_classes(graph: Graph, typing: Typing) -> Adjacency:
-    """The facts, and as one more predicate the stated types. Class c is entity `n_entities + c`."""
-    entities, classes = typing.asserted.nonzero()
-    types = np.column_stack([entities, np.full(len(entities), graph.n_predicates), graph.n_entities + classes])
-    links = np.concatenate([graph.facts, types], dtype=np.int32)
-    return Adjacency.of(links, graph.n_entities + graph.n_classes, graph.n_predicates + 1)
+def with_attributes(graph: Graph, typing: Typing) -> Adjacency:
+    """The facts, and as two more predicates the words of names and the stated types.
+
+    The classes follow the entities as nodes, and the words follow the classes.
+    """
+    parts, first_word = [graph.facts], graph.n_entities + graph.n_classes
+    attributes = (graph.words.T, first_word), (typing.asserted.nonzero(), graph.n_entities)
+    for predicate, ((entities, values), first) in enumerate(attributes, graph.n_predicates):
+        parts.append(np.column_stack([entities, np.full(len(entities), predicate), first + values]))
+    nodes = first_word + int(graph.words[:, 1].max(initial=-1)) + 1
+    return Adjacency.of(np.concatenate(parts, dtype=np.int32), nodes, graph.n_predicates + 2)
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,15 @@ class Survey:
         self.graph, self.adjacency, self.embeddings, self.penalties = graph, adjacency, embeddings, penalties
         counts = slot_counts(graph.facts, graph.n_entities, graph.n_predicates)
         self.degrees: Floats = counts.sum(axis=1)
-        self._slots, self._summaries = slots, slots.summarise(counts, penalties.typing.asserted)
+        self._slots, self._summaries = slots, Profiles(slots, adjacency, penalties.typing.asserted).summaries(Effort())
+        self.norms: Floats = np.sqrt(np.einsum("ij,ij->i", embeddings.entities, embeddings.entities)) + np.float32(1e-9)
+        self.renown: Floats = np.log1p(self.degrees)
+        self.looping: Bools = flagged(graph.n_predicates, graph.facts[graph.facts[:, 0] == graph.facts[:, 2], 1])
         self._counts = counts.tocsc()
         # An entity without facts or types is only in this graph because it is in one that was held out from.
         self.present = (self.degrees > 0) | (np.diff(penalties.typing.asserted.indptr) > 0)
+        marks = np.random.default_rng(0).integers(2**40, size=graph.n_classes)
+        self.kinds: Ints = penalties.typing.asserted @ marks  # equal for entities of the very same classes
         self._pools: dict[int, Pool] = {}
         self._scanned: dict[int, list[tuple[Ints, Floats]]] = {}
 
@@ -57,6 +67,10 @@ class Survey:
 
     def log_rates(self, entities: Ints, relation: int) -> Floats:
         return self._slots.log_rates(self._summaries[entities], relation, self.adjacency.counts(entities, relation))
+
+    def log_odds(self, queries: Ints) -> tuple[Floats, Bools]:
+        """The slot model's opinion of queries of one relation, and whether it has one."""
+        return self._slots.log_odds(self._summaries[queries[:, 2]], int(queries[0, 1]), queries[:, 0])
 
     def pool(self, relation: int) -> Pool:
         if relation not in self._pools:

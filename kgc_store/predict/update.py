@@ -9,14 +9,13 @@ from kgc_store.graph import Graph, close_types
 from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import as_triples, both_ways
 from kgc_store.learn.paths import PathRules, mine_paths
-from kgc_store.learn.renumbering import Renumbering, moved, place_newcomers
-from kgc_store.learn.slots import fit_slots, slot_counts
+from kgc_store.learn.renumbering import Renumbering, place_newcomers
+from kgc_store.learn.slots import fit_slots
 from kgc_store.learn.training import Validation, train_further, with_expert_weights
-from kgc_store.predict.backtest import HELD_SHARE
 from kgc_store.predict.candidates import open_candidates
 from kgc_store.predict.completion import Completion, Reranking, Scored, score_candidates
-from kgc_store.predict.ranker import Ranker
-from kgc_store.predict.survey import with_classes
+from kgc_store.predict.judge import HELD_SHARE
+from kgc_store.predict.survey import with_attributes
 from kgc_store.predict.weighing import Learned, among
 
 MOST_AT_ONCE = 0.05
@@ -28,7 +27,7 @@ _WATCHED = 0.15
 def update(
     before: Completion, old: Graph, graph: Graph, numbers: Renumbering, fixed: Floats | None, seed: int, effort: Effort
 ) -> Completion | None:
-    """None if the graph should be learned anew: it has changed too much, or the model no longer foresees its new facts."""
+    """None if the graph should be learned anew: it changed too much, or the model does not foresee its new facts."""
     stayed = numbers.triples(old.facts)[1]
     is_new = ~among(graph.facts, stayed)
     fresh = graph.facts[is_new]
@@ -45,7 +44,8 @@ def update(
         return None
 
     rng = np.random.default_rng([seed, len(graph.facts)])
-    adjacency = with_classes(graph, close_types(graph))
+    typing = close_types(graph)
+    adjacency = with_attributes(graph, typing)
     fitted = numbers.fitted(before.fitted, graph, rng)
     # Only the new facts can test the saved model: it has trained on all the others.
     familiar = fresh[flagged(graph.n_predicates + 1, numbers.predicates)[fresh[:, 1]]]
@@ -65,27 +65,18 @@ def update(
     rules = numbers.rules(reranking.rules, mine_paths(adjacency, unknown, graph.n_predicates, seed, effort.share(0.3)))
     slots = numbers.slots(reranking.slots, graph)
     if len(unknown):
-        counts = slot_counts(graph.facts, graph.n_entities, graph.n_predicates)
-        slots = fit_slots(counts, close_types(graph).asserted, rng, effort.share(0.3), slots)
-    judge = replace(reranking.judge, ranker=_renumbered(reranking, numbers, graph))
+        slots = fit_slots(adjacency, typing.asserted, 2 * graph.n_predicates, rng, effort.share(0.3), slots)
+    judge = reranking.judge.renumbered(numbers.predicates, graph.n_predicates)
     evidence = Learned(fitted, rules, slots).evidence(graph, 1 - HELD_SHARE)
 
     kept, watched = numbers.triples(reranking.scored.triples[: int(_WATCHED * len(graph.facts)) + 2000])
     found = open_candidates(evidence, effort.share(0.5), _affected(graph, fresh, adjacency.n_relations, numbers))
     candidates = distinct_rows(np.concatenate([watched, found, _direct_consequences(rules, fresh)]))
-    scored = _steadied(
-        score_candidates(evidence, judge, candidates, effort), watched, reranking.scored.scores[kept], graph
-    )
-    return replace(after, reranking=Reranking(rules, slots, judge, scored, reranking.report))
-
-
-def _renumbered(reranking: Reranking, numbers: Renumbering, graph: Graph) -> Ranker:
-    ranker = reranking.judge.ranker
-    networks = [
-        replace(net, entries=[net.entries[0], moved(net.entries[1], numbers.predicates, graph.n_predicates)])
-        for net in ranker.networks
-    ]
-    return replace(ranker, networks=networks)
+    remaining, rivals = numbers.triples(reranking.rivals.triples)
+    others = replace(reranking.rivals, triples=rivals, chances=reranking.rivals.chances[remaining])
+    scored, others = score_candidates(evidence, judge, candidates, effort, others)
+    scored = _steadied(scored, watched, reranking.scored.scores[kept], graph)
+    return replace(after, reranking=Reranking(rules, slots, judge, scored, others, reranking.report))
 
 
 def _affected(graph: Graph, fresh: Ints, n_relations: int, numbers: Renumbering) -> Ints:

@@ -12,9 +12,9 @@ from kgc_store.learn.embeddings import forward
 from kgc_store.learn.paths import PathRules, mine_paths
 from kgc_store.learn.penalties import Penalties
 from kgc_store.learn.recipe import Fitted
-from kgc_store.learn.slots import SlotModel, fit_slots, slot_counts
+from kgc_store.learn.slots import SlotModel, fit_slots
 from kgc_store.predict.evidence import Evidence
-from kgc_store.predict.survey import Survey, with_classes
+from kgc_store.predict.survey import Survey, with_attributes
 
 _CHUNK = 400_000
 
@@ -30,22 +30,17 @@ class Learned:
     def evidence(self, graph: Graph, kept: float = 1.0) -> Evidence:
         typing = close_types(graph)
         penalties = Penalties(typing, self.fitted.weights)
-        survey = Survey(graph, with_classes(graph, typing), self.fitted.embeddings, penalties, self.slots)
+        survey = Survey(graph, with_attributes(graph, typing), self.fitted.embeddings, penalties, self.slots)
         return Evidence(survey, self.rules, kept)
 
 
-def learn_rules(graph: Graph, seed: int, effort: Effort, shortest: int = 1) -> PathRules:
-    return mine_paths(with_classes(graph, close_types(graph)), graph.facts, graph.n_predicates, seed, effort, shortest)
-
-
-def learn_slots(graph: Graph, seed: int, effort: Effort) -> SlotModel:
-    counts = slot_counts(graph.facts, graph.n_entities, graph.n_predicates)
-    return fit_slots(counts, close_types(graph).asserted, np.random.default_rng(seed), effort)
-
-
-def learn_beside(fitted: Fitted, graph: Graph, seed: int, effort: Effort) -> Learned:
-    """Add rules and a slot model to the embeddings."""
-    return Learned(fitted, learn_rules(graph, seed, effort.share(0.8)), learn_slots(graph, seed, effort))
+def learn_beside(fitted: Fitted, graph: Graph, seed: int, effort: Effort, shortest: int = 1) -> Learned:
+    """Add a slot model and rules to the embeddings."""
+    typing = close_types(graph)
+    adjacency, rng = with_attributes(graph, typing), np.random.default_rng(seed)
+    slots = effort.begin(lambda: fit_slots(adjacency, typing.asserted, 2 * graph.n_predicates, rng, effort))
+    rules = mine_paths(adjacency, graph.facts, graph.n_predicates, seed, effort.share(0.8), shortest)
+    return Learned(fitted, rules, slots())
 
 
 def among(triples: Ints, others: Ints) -> Bools:
