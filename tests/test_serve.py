@@ -70,6 +70,7 @@ def test_updates_and_service_are_refused(server, folder):
     assert server.sparql("DROP ALL")[0] == server.sparql("ASK {} ; DROP ALL")[0] == 400
     status, text = server.sparql(f"SELECT * {{ SERVICE <{server.url}/sparql> {{ ?s ?p ?o }} }}")
     assert (status, "SERVICE is not allowed" in text) == (400, True)
+    assert server.sparql("SELECT (<urn:example:function>(1) AS ?x) {}")[0] == 400
     assert jobs.quads(folder) == before
 
 

@@ -205,7 +205,7 @@ def test_the_commands_choose_by_name_confidence_and_predicate(kgc):
 
 def test_verdicts_survive_syncs_rollbacks_and_cleaning(kgc, countries):
     def sync(*flags):
-        return kgc("sync", countries, *jobs.QUICK, "--limit", "2000", "--graph", jobs.FACTS, "--json", *flags).json
+        return kgc("sync", countries, *jobs.QUICK, "--limit", "200", "--graph", jobs.FACTS, "--json", *flags).json
 
     first = sync()
     (fact, (good, _)), (wrong, (bad, _)), *_ = jobs.predicted(countries).items()

@@ -57,7 +57,7 @@ def explain(
             say("  the store shows no facts for it now")
     if not account.reasons:
         say()
-        say("No rule leads to it.")
+        say("No rule leads to it." if account.explanation else "Types are judged by an entity's links, not by rules.")
 
 
 def _show_standing(account: "Account") -> None:

@@ -76,6 +76,8 @@ def _show_learning(run: Run) -> None:
     elif "missing_share" in learned:
         source = learned.get("missing_share_source")
         say(f"Confidence rests on {learned['missing_share']:.1%} of the true facts being missing ({source}).")
+        if "correction_slope" in learned:
+            say("It is corrected by the verdicts; `kgc review` shows how.")
 
 
 def _explain_nothing(job: Job, run: Run) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from kgc_store.errors import InputError
 from kgc_store.job.models import as_job, saved_model
@@ -25,7 +26,7 @@ from kgc_store.store import prefixes, read_labels
 
 if TYPE_CHECKING:
     from kgc_store.job.definition import Job
-    from kgc_store.model import Explanation, Model, Prediction
+    from kgc_store.model import Explanation, Model, Prediction, Rule
     from kgc_store.store.opening import Location
 
 _MOST_SLOTS = 24
@@ -67,6 +68,12 @@ def prediction_json(prediction: "Prediction") -> dict[str, Any]:
     return {"prediction": prediction_iri((s, p, o)), "subject": s, "predicate": p, "object": o, **numbers}
 
 
+def _cited(rule: "Rule", names: Names) -> CitedRule:
+    steps = tuple((str(step), backward) for step, backward in rule.steps)
+    constant = rule.body_constant and str(rule.body_constant)
+    return CitedRule(rule.text(names.label), steps, rule.support, rule.confidence, rule.anchor, constant)
+
+
 class Advisor:
     """A job's saved model, asked by IRI, prefixed name or label.
 
@@ -79,6 +86,8 @@ class Advisor:
         with self.job.open_source() as store:
             self._names = Names(prefixes(store))
         self.model = model or saved_model(self.job)
+        # For products this small, BLAS's own threads cost more than they save.
+        self._one_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
 
     def predict(
         self,
@@ -109,7 +118,8 @@ class Advisor:
             spare = sum(entity in triple for triple in self._judged)
             for link, backward in [(p, subject is None)] if p else self._open_slots(terms.entity_ids[entity]):
                 s, o = (None, entity) if backward else (entity, None)
-                found += self.model.predict(s, link, o, limit + spare, of_class)
+                with self._one_thread():
+                    found += self.model.predict(s, link, o, limit + spare, of_class)
         found = [each for each in found if tuple(map(str, each.triple)) not in self._judged]
         found.sort(key=lambda each: -(each.score if each.confidence is None else each.confidence))
         return [replace(each, confidence=self._corrected(each.confidence)) for each in found[:limit]]
@@ -125,23 +135,15 @@ class Advisor:
         if triple[1] == self.model.knowledge.terms.type_predicate:
             confidence = next((each.confidence for each in self._types(triple[0], triple[2])), None)
         else:
-            explanation = self.model.explain(*triple)
+            with self._one_thread():
+                explanation = self.model.explain(*triple)
             rules, confidence = list(explanation.prediction.rules), explanation.prediction.confidence
         with self.job.open_source() as store:
-            cited = [
-                CitedRule(
-                    rule.text(self._names.brief),
-                    tuple((str(step), backward) for step, backward in rule.steps),
-                    rule.support,
-                    rule.confidence,
-                    rule.anchor,
-                    rule.body_constant and str(rule.body_constant),
-                )
-                for rule in rules
-            ]
-            reasons = [(rule, grounds(store, rule, triple)) for rule in cited]
-            terms = {term for _, paths in reasons for path in paths for fact in path for term in fact}
-            names = replace(self._names, labels=read_labels(store, terms | set(triple)))
+            found = [grounds(store, _cited(rule, self._names), triple) for rule in rules]
+            terms = {term for paths in found for path in paths for fact in path for term in fact}
+            terms.update(triple, (str(step) for rule in rules for step, _ in rule.steps))
+            names = replace(self._names, labels=read_labels(store, terms))
+        reasons = [(_cited(rule, names), paths) for rule, paths in zip(rules, found, strict=True)]
         confidence = record.confidence if record else self._corrected(confidence)
         return Account(triple, explanation, confidence, reasons, record, review, names)
 
