@@ -1,12 +1,17 @@
 // A prediction's rules, each with its facts drawn as a chain, and the predicted link as a dashed one beside it.
 import { count, html, percent, svg } from "./shared.js";
 
-const NODE_HEIGHT = 26, STEP = 60, LETTER = 7.4;
+const NODE_HEIGHT = 26, STEP = 60, LETTER = 7.4, LINE = 16;
 
 function label(text, room, attributes) {
   const letters = [...text], most = Math.max(Math.floor(room / LETTER), 4);
   const shown = letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
   return svg("text", attributes, shown, svg("title", {}, text));
+}
+
+function wrapped(text, room, x, y) {
+  const lines = text.match(new RegExp(`\\S.{0,${Math.max(Math.floor(room / LETTER) - 1, 4)}}(?=\\s|$)|\\S+`, "gu")).slice(0, 4);
+  return lines.map((line, at) => label(line, room, { x, y: y + LINE * (at - (lines.length - 1) / 2) }));
 }
 
 function arrowhead(x, y, angle) {
@@ -36,7 +41,7 @@ function drawing(triple, facts, labels, width) {
   parts.push(svg("g", { class: "link predicted" },
     svg("path", { d: `M${box + 1} ${from}h26V${to}h-20` }),
     arrowhead(box + 1, to, 180),
-    label(`${labels[triple[1]]}?`, width - box - 34, { x: box + 34, y: (from + to) / 2 })));
+    ...wrapped(`${labels[triple[1]]}?`, width - box - 34, box + 34, (from + to) / 2)));
   nodes.forEach((node, at) => parts.push(
     svg("g", { class: node === triple[0] || node === triple[2] ? "node end" : "node" },
       svg("rect", { x: 1, y: middle(at) - NODE_HEIGHT / 2, width: box, height: NODE_HEIGHT, rx: 6 }),
