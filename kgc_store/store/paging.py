@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from pyoxigraph import NamedNode
@@ -36,6 +36,8 @@ class LinkReader:
         self._store, self._protocol, self._progress = store, protocol, progress
         self._page = FIRST_PAGE
         self._tsv = True
+        self._decode = cache(self._decode_once)  # a term comes back in many pages
+        self._seen_blank = False
         self._done = self._total = 0
 
     def read(self, scopes: Sequence[Scope]) -> list[Links]:
@@ -49,6 +51,8 @@ class LinkReader:
             # One response is one snapshot; several are only if nothing was written in between.
             if sum(len(parts) for _, parts in reads) <= 1 or sizes == list(map(self._store.sizes, scopes)):
                 self._progress("reading", self._total, self._total)
+                if not self._seen_blank:
+                    return [part for _, parts in reads for part in parts]
                 return list(map(_without_quoted, self._with_safe_blanks(reads)))
         raise StoreError(
             f"{self._store.location} changed during the read, or its rows disagree with its counts, "
@@ -155,11 +159,16 @@ class LinkReader:
         if self._tsv:
             read = partial(read_tsv, expected=expected, predicate=predicate, advance=self._advance)
             with suppress(DialectError):
-                return self._protocol.query(text, f"{TSV}, {JSON};q=0.5", read, repeats).links(decode)
-        links = collect(self._protocol.rows(text, repeats), predicate).links(decode)
+                return self._protocol.query(text, f"{TSV}, {JSON};q=0.5", read, repeats).links(self._decode)
+        links = collect(self._protocol.rows(text, repeats), predicate).links(self._decode)
         self._tsv = False
         self._advance(len(links.triples))
         return links
+
+    def _decode_once(self, cell: bytes) -> str:
+        term = decode(cell)
+        self._seen_blank |= term.startswith("_:")
+        return term
 
     def _advance(self, rows: int) -> None:
         self._done += rows
