@@ -138,7 +138,7 @@ def test_missing_types_are_the_most_specific_that_are_not_entailed():
     schema |= iris([("Married", RDFS.subClassOf, "Adult"), ("Adult", RDFS.subClassOf, "Person")])
     kept = thinned(stated, 0.06, 0)
     model = train(knowledge_of(facts | schema | kept), Learning(missing_share=0.06, epochs=2))
-    found = set(map(plain, model.complete(Selection(predicates=(str(RDF.type),)))))
+    found = set(map(plain, model.complete(Selection(predicates=(str(RDF.type),), min_confidence=0.4))))
     assert found <= stated - kept
     assert len(found) > 0.8 * len(stated - kept)
     assert {o for _, _, o in found} == {NS + "Married", NS + "Single"}

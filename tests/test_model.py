@@ -134,5 +134,5 @@ def test_what_cannot_be_learned_or_asked_says_why(people):
             train(people, replace(PAPER, model=name, learning_rate=1e30))
     with pytest.raises(KgcError, match="dot only"):
         train(people, Learning(model="complex", distance="l1"))
-    with pytest.raises(KgcError, match="no entity <.*persn1>; did you mean"):
+    with pytest.raises(KgcError, match=r"no entity <.*persn1>; did you mean"):
         train(people, PAPER).score(NS + "persn1", NS + "bornIn", NS + "town1")

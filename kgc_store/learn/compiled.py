@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -27,6 +28,10 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """A part of kernels, never called from Python."""
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""Widens an integer in a kernel. There `int` would keep its width, and a literal would be compiled as a type."""
 
 
 def _prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:

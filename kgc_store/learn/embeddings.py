@@ -148,7 +148,7 @@ class _Targets:
 
     def compare(self, queries: Floats) -> Floats:
         if self.comparator == L1:
-            scores = np.empty((len(queries), self.count), np.float32)
+            scores: Floats = np.empty((len(queries), self.count), np.float32)
             kernels.manhattan_block(queries, self.vectors, scores)
             return scores
         scores = queries @ self.vectors.T

@@ -200,7 +200,7 @@ def margin_steps(
             loss_o -= weights[rows[5] - first_relation] * np.float32(excess[n, 1])
         if loss_s <= 0 and loss_o <= 0:
             continue
-        total += max(loss_s, _ZERO) + max(loss_o, _ZERO)
+        total += float(max(loss_s, _ZERO) + max(loss_o, _ZERO))
         active = (True, True, loss_s > 0, loss_o > 0, operator != IDENTITY, both_sides)
         for slot in range(6):
             if active[slot]:

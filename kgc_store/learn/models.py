@@ -23,7 +23,7 @@ class Architecture:
 MODELS = {
     "unstructured": Architecture(IDENTITY, "l1", 100),
     "transe": Architecture(TRANSLATE, "l1", 100),
-    "transe+": Architecture(TRANSLATE, "l1", 100, both_sides=True),
+    "transe+": Architecture(TRANSLATE, "l1", 100, learning_rate=0.05, both_sides=True),
     "scale": Architecture(SCALE, "dot", 200),
     "scale+": Architecture(SCALE, "dot", 200, both_sides=True),
     "complex": Architecture(COMPLEX_PRODUCT, "dot", 128, learning_rate=0.15, softmax=True),

@@ -92,7 +92,8 @@ class Profiles:
     def inputs(self, entities: Ints, links: Ints) -> tuple[Sparse, list[Any]]:
         """The slots' counts, and the network's inputs, if the entities had only these links."""
         counts = tallies(links[:, 0], links[:, 1], (len(entities), len(self._model.by_count)))
-        items = tallies(*links[links[:, 2] >= 0][:, ::2].T, shape=(len(entities), len(self._model.items)))
+        owners, _, held = links[links[:, 2] >= 0].T
+        items = tallies(owners, held, (len(entities), len(self._model.items)))
         return counts, [*profile(counts, self._classes[entities]), items]
 
     def summaries(self, effort: Effort) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kgc_store.arrays import Floats, Ints
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.compiled import inlined, kernel
+from kgc_store.learn.compiled import inlined, kernel, wide
 
 HUB = 256
 MOST_BODIES = 100
@@ -74,8 +74,8 @@ def _search(values: Ints, low: int, high: int, wanted: int) -> int:
 
 @inlined
 def _span(links: Links, entity: int, relation: int) -> tuple[int, int]:
-    slot = _search(links[1], np.int64(links[0][entity]), np.int64(links[0][entity + 1]), relation)
-    return (0, 0) if slot < 0 else (np.int64(links[2][slot]), np.int64(links[2][slot + 1]))
+    slot = _search(links[1], wide(links[0][entity]), wide(links[0][entity + 1]), relation)
+    return (0, 0) if slot < 0 else (wide(links[2][slot]), wide(links[2][slot + 1]))
 
 
 @kernel
@@ -127,7 +127,7 @@ def _advance(links: Links, source: int, body: Ints, step: int, end: int, reach: 
 def _walk(links: Links, source: int, relation: int, bodies: Ints, reach: Reach) -> tuple[int, int]:
     """Follow every body. Returns the number of entries and of ends. Entries of steps on the way have rule -1."""
     reach.entity[0], reach.amounts[0, _PATHS], reach.amounts[0, _CHANCE], reach.rule[0] = source, 1, 1, -1
-    end, levels = np.int64(1), reach.levels
+    end, levels = wide(1), reach.levels
     for j in range(levels[5, 0], levels[5, 1]):
         reach.at[2, links[3][j]] = 0
     levels[5, 0], levels[5, 1] = _span(links, source, relation)
@@ -323,8 +323,8 @@ def discover(links: Links, facts: Ints, base: int, reach: Reach, codes: Ints, ta
                     reach.logit[marks] = 1 / (high - low)
                     marks += 1
         for first in range(entity_start[s], entity_start[s + 1]):
-            low, high = np.int64(slot_start[first]), np.int64(slot_start[first + 1])
-            one = np.int64(relations[first] + 1) * base * base
+            low, high = wide(slot_start[first]), wide(slot_start[first + 1])
+            one = wide(relations[first] + 1) * base * base
             if relations[first] != 2 * facts[fact, 1] and _search(values, low, high, o) >= 0:
                 _note(one, fact, 1.0, codes, tally)
             for j in range(low, high, 1 + (high - low) // 32):
@@ -337,7 +337,7 @@ def discover(links: Links, facts: Ints, base: int, reach: Reach, codes: Ints, ta
                     mark = following[mark]
                 for second in range(entity_start[a], entity_start[a + 1]):
                     size = slot_start[second + 1] - slot_start[second]
-                    two = one + np.int64(relations[second] + 1) * base
+                    two = one + wide(relations[second] + 1) * base
                     for b in values[slot_start[second] : slot_start[second] + (size if size <= HUB else 0)]:
                         mark = head[b] if 0 <= head[b] < marks and reach.entity[head[b]] == b and b != a else -1
                         while mark >= 0:

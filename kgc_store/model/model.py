@@ -168,7 +168,7 @@ class Model:
 
     def vector(self, entity: str) -> Floats:
         """An entity's embedding. That of ComplEx holds the real parts, then the imaginary ones."""
-        return self.embeddings.table[self._entity(entity), self.embeddings.columns]
+        return self.embeddings.table.take(self._entity(entity), axis=0).take(self.embeddings.columns)
 
     def similarity(self, a: str, b: str) -> float:
         """The cosine of two entities' embeddings."""

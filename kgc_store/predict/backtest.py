@@ -53,7 +53,7 @@ def backtest(
             break
         part = effort.share(min(1, (1 if fold else 2) / (folds - fold)))
         if folds > 1:
-            part = replace(part, progress=lambda *_, at=fold: effort.progress("backtest", at, folds))  # type: ignore[misc]
+            part = replace(part, progress=lambda *_, at=fold: effort.progress("backtest", at, folds))
         rest, held = hold_out(graph, HELD_SHARE, np.random.default_rng(seed), fold)
         fitted = fit(rest, held, recipe, seed, part.share(0.5), None if fold else checkpoint)
         learned = learn_beside(fitted, rest, seed, part.share(0.35))

@@ -69,7 +69,7 @@ def open_candidates(evidence: Evidence, effort: Effort, only: Ints | None = None
         slots = np.searchsorted(adjacency.slot_key, sources.astype(np.int64) * adjacency.n_relations + relation)
         owners, answers = constant_proposals(adjacency, slots, _LEAST_CONFIDENCE)
         found = _queries(sources[owners], relation, answers)
-        return found[(answers < n_entities) & (answers != found[:, 0])]
+        return found.compress((answers < n_entities) & (answers != found[:, 0]), axis=0)
 
     def loops(predicate: int) -> Ints:
         """An entity is linked to itself only by a predicate that has such facts."""

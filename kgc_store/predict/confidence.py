@@ -61,7 +61,7 @@ def estimate_missing(labels: Bools, groups: Ints, n_held: int, held_share: float
     def share(missing_per_held: Floats) -> float:
         return float(held_share * missing_per_held / (1 + held_share * missing_per_held))
 
-    true, false = np.cumsum(labels), np.cumsum(~labels)
+    true, false = np.cumsum(labels, dtype=np.int64), np.cumsum(~labels, dtype=np.int64)
     bounds = ratio(true, false, 3)
     best = int(np.argmin(bounds))
     if share(bounds[best]) < ASSUMED_MISSING:
@@ -73,7 +73,8 @@ def estimate_missing(labels: Bools, groups: Ints, n_held: int, held_share: float
     level = ratio(true[top], false[top], 0)
 
     def agree(parts: Ints) -> bool:
-        hits, misses = (np.bincount(parts, outcome[:top]).astype(int) for outcome in (labels, ~labels))
+        hits = np.bincount(parts[labels[:top]], minlength=parts.max() + 1)
+        misses = np.bincount(parts) - hits
         hits, misses = (count[hits + misses >= 8 * (1 + level)] for count in (hits, misses))
         near = (ratio(hits, misses, -2) < 1.1 * level) & (ratio(hits, misses, 2) > level / 1.1)
         return len(near) >= 2 and bool(near.all())

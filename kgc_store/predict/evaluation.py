@@ -91,7 +91,7 @@ def rank_test(
                 assert shortlists is not None
                 first, last = (
                     np.searchsorted(listed, sources * sizes[1] + relation, side) for side in ("left", "right")
-                )  # type: ignore[call-overload]
+                )
                 row, at = spans(first, last - first)
                 scores[row, shortlists.queries[at, 2]] = places[at]
                 scores[trained.known(sources, relation)] = 2**24  # certain, so they count against the raw rank
@@ -113,7 +113,8 @@ def rank_test(
 
 def unseen(graph: Graph, triples: Ints) -> Bools:
     """Which triples have an entity that is in no fact of the graph."""
-    return ~flagged(graph.n_entities, graph.facts[:, ::2])[triples[:, ::2]].all(axis=1)
+    seen = flagged(graph.n_entities, graph.facts[:, ::2])
+    return ~(seen[triples[:, 0]] & seen[triples[:, 2]])
 
 
 def metrics(result: Ranks, chosen: Ints | slice = slice(None)) -> dict[str, Any]:

@@ -67,6 +67,6 @@ def best_by_score(
     kept = np.empty((0, 3), np.int32), np.empty(0, np.float32)
     for part in blocks(len(predicates), 16 * effort.threads):
         parts = [kept, *effort.map(propose, predicates[part].tolist())]
-        kept = best_of(*map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[assignment]
+        kept = best_of(*map(np.concatenate, zip(*parts, strict=True)))
         effort.progress("candidates", part.stop, len(predicates))
     return kept

@@ -63,7 +63,7 @@ def folds_of(triples: Ints) -> Ints:
     """The network that never saw a candidate. All links between two entities share one."""
     low, high = np.sort(triples[:, ::2], axis=1).astype(np.uint64).T
     mixed = (low * np.uint64(0x9E3779B97F4A7C15) + high) * np.uint64(0xBF58476D1CE4E5B9)
-    return ((mixed >> np.uint64(40)) % FOLDS).astype(np.int64)
+    return np.asarray((mixed >> np.uint64(40)) % FOLDS, np.int64)
 
 
 class _Lessons:
@@ -120,7 +120,7 @@ def fit_across_slots(
         def batch(drawn: Ints, chance: Floats) -> tuple[Ints, Callable[[Floats], Floats]]:
             def slope(scores: Floats) -> Floats:
                 # Even a sure candidate is labelled true only at this level: as often, it is really missing.
-                q = expit(scores)
+                q: Floats = expit(scores)
                 return np.where(true[drawn], q - 1, _LEVEL * q * (1 - q) / (1 - _LEVEL * q) / chance[drawn])
 
             return own[drawn], slope

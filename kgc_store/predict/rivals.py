@@ -36,11 +36,11 @@ class Rivals:
 
     @cached_property
     def _sums(self) -> list[tuple[Ints, Floats]]:
-        sums = []
+        sums: list[tuple[Ints, Floats]] = []
         for keys in _groups(self.triples, self.sizes):
             keys, group = np.unique(keys, return_inverse=True)
             totals = [np.bincount(group, self.chances**power, len(keys) + 1) for power in (1, 2)]
-            sums.append((np.append(keys, np.iinfo(np.int64).max), np.column_stack(totals)))
+            sums.append((np.append(keys, np.iinfo(np.int64).max), np.column_stack(totals).astype(np.float64)))
         return sums
 
     def of(self, triples: Ints) -> Floats:

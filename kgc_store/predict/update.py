@@ -54,8 +54,8 @@ def update(
         return None
     place_newcomers(fitted.embeddings, flagged(graph.n_entities + 1, numbers.entities)[:-1], adjacency)
     fitted = with_expert_weights(replace(fitted, recipe=replace(fitted.recipe, fixed=fixed)))
-    others = graph.facts[rng.integers(len(graph.facts), size=6 * len(fresh))]
-    fitted = train_further(fitted, graph, fresh, others, seed, effort.share(0.3))
+    rehearsed = graph.facts[rng.integers(len(graph.facts), size=6 * len(fresh))]
+    fitted = train_further(fitted, graph, fresh, rehearsed, seed, effort.share(0.3))
     after = replace(before, fitted=fitted, changed=before.changed + max(change, 1e-9))
     if before.reranking is None:
         return after
