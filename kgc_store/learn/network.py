@@ -78,4 +78,6 @@ class Adam:
         rate = self._rate * min(self._done / 30, 1) * (1 - self._done / (self._steps + 1))
         for x, gradient, (means, squares) in zip(self._parameters, gradients, self._moments, strict=True):
             shrink = np.float32(1 - rate * self._decay if x.ndim > 1 else 1)
-            _adam(x.reshape(-1), np.ravel(gradient).astype(x.dtype, copy=False), means, squares, np.float32(rate), shrink)
+            _adam(
+                x.reshape(-1), np.ravel(gradient).astype(x.dtype, copy=False), means, squares, np.float32(rate), shrink
+            )

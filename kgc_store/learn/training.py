@@ -11,7 +11,7 @@ from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.checkpoint import Checkpoint
 from kgc_store.learn.effort import Effort, blocks
-from kgc_store.learn.embeddings import Embeddings, aligned_zeros, both_ways
+from kgc_store.learn.embeddings import Embeddings, both_ways
 from kgc_store.learn.margin import MarginTrainer
 from kgc_store.learn.penalties import Penalties, fit_weights
 from kgc_store.learn.ranks import filtered_ranks
@@ -21,6 +21,8 @@ from kgc_store.learn.softmax import SoftmaxTrainer
 _MEMORY = 0.6  # of the running average of the table, from one round to the next
 _PATIENCE = 3
 _LEAST_GAIN = 0.002
+_RANK_SLACK, _LEAST_EPOCHS = 1.1, 40
+_TYPES_EACH = 2  # for each entity and epoch
 
 
 class Validation:
@@ -36,18 +38,29 @@ class Validation:
     def usable(self) -> bool:
         return len(self.held) >= 20
 
+    def ranks(self, embeddings: Embeddings, effort: Effort) -> Floats:
+        return filtered_ranks(embeddings, self._queries, self._known, effort)
+
     def mrr(self, embeddings: Embeddings, effort: Effort) -> float:
-        return float((1 / filtered_ranks(embeddings, self._queries, self._known, effort)).mean())
+        return float((1 / self.ranks(embeddings, effort)).mean())
 
 
 class _Training:
     """A trainer, and the running average of its table, which ranks better than any single state of it."""
 
-    def __init__(self, graph: Graph, recipe: Recipe, start: Embeddings, weights: Floats, negatives: int | None) -> None:
+    def __init__(
+        self, graph: Graph, recipe: Recipe, start: Embeddings, weights: Floats, negatives: int | None, types: Ints
+    ) -> None:
+        """`types` are learned too, as facts of one more predicate, whose objects are classes. That places entities
+        with few facts. The vectors of those classes and that predicate are not kept."""
         assert recipe.rate is not None
         self.recipe, self.weights, self.average, self.seconds = recipe, weights, start, 0.0
-        moving = replace(start, table=aligned_zeros(*start.table.shape))
-        moving.table[:] = start.table
+        classes, objects = np.unique(types[:, 1], return_inverse=True)
+        n, nodes, predicates = graph.n_entities, graph.n_entities + len(classes), graph.n_predicates + bool(len(types))
+        self._types = np.column_stack([types[:, 0], np.full(len(types), predicates - 1), n + objects]).astype(np.int32)
+        self._kept = np.r_[:n, nodes : nodes + 2 * graph.n_predicates]
+        moving = Embeddings.random(start.model, start.distance, start.dim, nodes, predicates, np.random.default_rng(0))
+        moving.table[self._kept] = start.table
         self.trainer: SoftmaxTrainer | MarginTrainer
         if recipe.softmax:
             self.trainer = SoftmaxTrainer(moving, recipe.rate, recipe.n3 or 0, negatives)
@@ -62,10 +75,12 @@ class _Training:
         started = time.perf_counter()
         with np.errstate(all="ignore"):
             for epoch in epochs:
-                loss = self.trainer.epoch(facts, np.random.default_rng([seed, epoch]), effort)
+                rng = np.random.default_rng([seed, epoch])
+                types = rng.permutation(self._types)[: min(len(facts), _TYPES_EACH * self.average.n_entities)]
+                loss = self.trainer.epoch(np.concatenate([facts, types]) if len(types) else facts, rng, effort)
             table, average = self.trainer.embeddings.table, self.average.table
-            for block in blocks(len(table), 512):
-                average[block] += np.float32(1 - memory) * (table[block] - average[block])
+            for block in blocks(len(average), 512):
+                average[block] += np.float32(1 - memory) * (table[self._kept[block]] - average[block])
             if not self.recipe.softmax:
                 entities = self.average.entities
                 entities /= np.sqrt(np.einsum("ij,ij->i", entities, entities))[:, None]
@@ -77,7 +92,8 @@ class _Training:
         return loss
 
     def fitted(self, curve: Curve) -> Fitted:
-        return Fitted(self.recipe, self.average, self.weights, self.trainer.squares.mean(axis=1), curve, self.seconds)
+        squares = self.trainer.squares.mean(axis=1)[self._kept]
+        return Fitted(self.recipe, self.average, self.weights, squares, curve, self.seconds)
 
 
 def _has_stalled(curve: Curve) -> bool:
@@ -101,10 +117,12 @@ def train_embeddings(
     rng = np.random.default_rng(seed)
     start = Embeddings.random(recipe.model, recipe.distance, recipe.dim, graph.n_entities, graph.n_predicates, rng)
     weights = np.zeros((graph.n_predicates, 2)) if recipe.fixed is None else np.nan_to_num(recipe.fixed)
-    training = _Training(graph, recipe, start, weights.astype(np.float32), negatives)
+    types = graph.types if recipe.softmax else graph.types[:0]
+    training = _Training(graph, recipe, start, weights.astype(np.float32), negatives, types)
     trainer, steered = training.trainer, recipe.epochs is None and validation.usable
     state = {"table": trainer.embeddings.table, "squares": trainer.squares, "average": start.table}
-    state["weights"] = training.weights
+    least_rank = np.array([np.inf])
+    state |= {"weights": training.weights, "least_rank": least_rank}
     curve: Curve = []
     if checkpoint and checkpoint.saved:
         curve = checkpoint.saved["curve"]
@@ -117,8 +135,14 @@ def train_embeddings(
         late = done > (0 if recipe.softmax else 10) and done >= min(most, 16) // 4
         loss = training.round(graph.facts, epochs, seed, _MEMORY * late, effort)
         done = epochs.stop
-        curve.append((done, loss, validation.mrr(start, effort) if steered else None))
+        ranks = validation.ranks(start, effort) if steered else None
+        curve.append((done, loss, None if ranks is None else float((1 / ranks).mean())))
         effort.progress("embeddings", done, recipe.epochs or 0)
+        # The margin loss goes on sharpening the top long after it has begun to lose the rest: the paper measures both.
+        if ranks is not None and not recipe.softmax:
+            if ranks.mean() > _RANK_SLACK * least_rank[0] and done >= _LEAST_EPOCHS:
+                break
+            least_rank[0] = min(least_rank[0], ranks.mean())
         if checkpoint:
             checkpoint.offer(state | {"recipe": recipe, "curve": curve})
     training.recipe = replace(recipe, epochs=done)
@@ -145,7 +169,7 @@ def train_further(fitted: Fitted, graph: Graph, fresh: Ints, others: Ints, seed:
     """Go on training until the `fresh` facts are as well learned as the rest. The `others` hold the rest in place."""
     recipe = fitted.recipe
     start = replace(fitted.embeddings, table=fitted.embeddings.table.copy())
-    training = _Training(graph, recipe, start, fitted.weights.copy(), None)
+    training = _Training(graph, recipe, start, fitted.weights.copy(), None, graph.types[:0])
     training.trainer.squares[:] = fitted.squares[:, None]
     facts = np.concatenate([others, fresh, fresh, fresh])
     length = 1 if recipe.softmax else max(1, (recipe.epochs or 0) // 12)

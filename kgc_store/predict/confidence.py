@@ -65,7 +65,9 @@ def estimate_missing(labels: Bools, groups: Ints, n_held: int, held_share: float
     bounds = ratio(true, false, 3)
     best = int(np.argmin(bounds))
     if share(bounds[best]) < ASSUMED_MISSING:
-        return share(ratio(true[best], false[best], 0)), "estimated"
+        # The nearer the bound is to the assumption, the more that counts: a little noise must not flip the result.
+        found, doubt = share(ratio(true[best], false[best], 0)), (share(bounds[best]) / ASSUMED_MISSING) ** 4
+        return found + doubt * (ASSUMED_MISSING - found), "estimated"
 
     top = int(np.searchsorted(true, max(0.2 * n_held, 60)))
     if top >= len(labels):

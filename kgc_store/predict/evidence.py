@@ -110,7 +110,10 @@ class Evidence:
             [
                 *(score, tilted - np.logaddexp(total, tilted - 3), lead, against_known, norms[answers], like[0]),
                 *(out * survey.penalties.weights.flat[relation ^ 1], out),
-                *(np.column_stack(by_slot).astype(np.float32)[slot], np.tile(np.array(constant, np.float32), (len(queries), 1))),
+                *(
+                    np.column_stack(by_slot).astype(np.float32)[slot],
+                    np.tile(np.array(constant, np.float32), (len(queries), 1)),
+                ),
                 *(beside, *survey.log_odds(queries), by_path, by_constant, like[1, :, 2], answers == queries[:, 0]),
             ]
         )
