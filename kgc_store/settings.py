@@ -41,6 +41,8 @@ class Settings:
     def __post_init__(self) -> None:
         for declared in fields(self):
             value, check = getattr(self, declared.name), declared.metadata["check"]
+            if declared.default == () and isinstance(value, str):  # else it would be read letter by letter
+                object.__setattr__(self, declared.name, (value,))
             if value is not None and check and (wanted := check(value)):
                 raise InputError(f"{declared.name.replace('_', '-')} must be {wanted}, not {value!r}")
 

@@ -84,6 +84,8 @@ def _show_ranks(result: dict[str, Any]) -> None:
         "{entities:,} entities, {train_facts:,} facts to learn from, and {test_facts:,} to test, "
         "of which {unseen_test_facts:,} have an unseen entity.".format(**result)
     )
+    if leaked := result["leaked_test_facts"]:
+        say(f"Test facts that are also training or validation facts: {leaked:,}. They flatter these figures.")
     scorers = {title: result[name] for name, title in _SCORERS.items() if name in result}
     for protocol in ("filtered", "raw"):
         # Sem@K, the share of the best K that the schema allows, is measured on the filtered ranking.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kgc_store.graph.indexed import Graph, Schema
     from kgc_store.graph.knowledge import Axiom, Knowledge, Terms, describe_constraint
     from kgc_store.graph.types import Typing, close_types
-    from kgc_store.graph.vetoes import consistent, consistent_types, vetoed, vetoed_types
+    from kgc_store.graph.vetoes import consistent, consistent_classes, consistent_types, vetoed, vetoed_types
 
 __all__ = [
     "Axiom",
@@ -30,6 +30,7 @@ __all__ = [
     "build_splits",
     "close_types",
     "consistent",
+    "consistent_classes",
     "consistent_types",
     "describe_constraint",
     "hold_out",

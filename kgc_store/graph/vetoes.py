@@ -58,7 +58,18 @@ def vetoed_types(graph: Graph, typing: Typing, pairs: Ints) -> Bools:
 
 def consistent_types(graph: Graph, typing: Typing, pairs: Ints) -> Bools:
     """Of (entity, class) ordered best first, False for those disjoint with an earlier one that was kept."""
-    return _first_come(len(pairs), _class_claims(graph, *_new_types(graph, typing, pairs, graph.schema.superclasses)))
+    return consistent_classes(graph, typing, graph.facts[:0], pairs, np.arange(len(pairs)))
+
+
+def consistent_classes(graph: Graph, typing: Typing, triples: Ints, pairs: Ints, places: Ints) -> Bools:
+    """Of triples followed by (entity, class), False for those that add a class disjoint with what a better one adds.
+
+    `places` is a permutation that gives each one's place, 0 for the best.
+    """
+    of_links = _types_of_ends(graph, typing, triples)
+    index, *of_types = _new_types(graph, typing, pairs, graph.schema.superclasses)
+    index, entities, classes = map(np.append, of_links, (index + len(triples), *of_types))
+    return _first_come(len(places), _class_claims(graph, places[index], entities, classes))[places]
 
 
 def _slots(graph: Graph, entities: Ints, roles: Ints) -> Ints:

@@ -52,6 +52,10 @@ class Effort:
         """The effort for a step that may take this share of the time that is left."""
         return replace(self, deadline=time.monotonic() + share * self.seconds_left)
 
+    def at_least(self, seconds: float) -> "Effort":
+        """The effort for a step without which the others were in vain."""
+        return replace(self, deadline=max(self.deadline, time.monotonic() + seconds))
+
 
 def available_cores() -> int:
     """The cores that this process may use, within a container's quota."""

@@ -16,7 +16,7 @@ from kgc_store.predict.cards import report_cards
 from kgc_store.predict.completion import require_facts
 from kgc_store.predict.evaluation import breakdown, rank_test, rerank, shortlisted, unseen
 from kgc_store.predict.judge import HELD_SHARE
-from kgc_store.predict.weighing import learn_beside
+from kgc_store.predict.weighing import among, learn_beside
 from kgc_store.progress import Progress, silent
 from kgc_store.settings import Learning
 
@@ -28,7 +28,10 @@ def evaluate(
     graph, seed, recipe = knowledge.worded, learning.seed, recipe_of(knowledge, learning)
     require_facts(graph)
     if not len(test):
-        raise LearningError("there are no test facts: none links two entities, or the graph is too small to split")
+        raise LearningError("there are no test facts: give --test a file whose triples link two entities")
+    # A fact that is learned from cannot also judge the learning.
+    valid = valid[~among(valid, graph.facts)]
+    leaked = int(among(test, np.concatenate([graph.facts, valid])).sum())
     if not len(valid):
         graph, valid = hold_out(graph, HELD_SHARE, np.random.default_rng(seed))
     valid = np.random.default_rng(seed).permutation(valid)
@@ -53,6 +56,7 @@ def evaluate(
         "train_facts": len(graph.facts),
         "test_facts": len(test),
         "unseen_test_facts": int(unseen(graph, test).sum()),
+        "leaked_test_facts": leaked,
         "train_seconds": fitted.seconds,
         "rank_seconds": time.perf_counter() - started,
         **overall,
@@ -65,4 +69,6 @@ def evaluate_split(knowledge: Knowledge, learning: Learning = DEFAULTS, progress
     """The same with a seeded 5% of the facts to validate on, and 5% to test on."""
     require_facts(knowledge.graph)
     graph, test = hold_out(knowledge.graph, HELD_SHARE, np.random.default_rng([learning.seed, 1]))
+    if not len(test):
+        raise LearningError("the graph has too few facts that do not entail each other to split; load more data")
     return evaluate(replace(knowledge, graph=graph), test[:0], test, learning, progress)

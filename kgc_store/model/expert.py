@@ -28,7 +28,8 @@ def read_weights(path: Path, terms: Terms) -> Floats:
             if quad.predicate.value.startswith(KGC) and quad.predicate.value.lower().endswith(("weight", "weights")):
                 raise InputError(f"{path} uses {quad.predicate}; write kgc:domainWeight or kgc:rangeWeight")
             continue
-        at = id_of(str(quad.subject).strip("<>"), terms.predicate_ids, "predicate"), _SIDES[quad.predicate.value]
+        iri, complaint = str(quad.subject).strip("<>"), f"{path} has a weight, but no fact has the"
+        at = id_of(iri, terms.predicate_ids, "predicate", complaint), _SIDES[quad.predicate.value]
         try:
             value = float(quad.object.value) if isinstance(quad.object, Literal) else math.nan
         except ValueError:

@@ -127,7 +127,7 @@ class Model:
             raise InputError("give either a subject or an object, and a limit of at least 1")
         terms, graph = self.knowledge.terms, self.knowledge.graph
         source = self._entity(subject or object or "")
-        relation = 2 * id_of(predicate, terms.predicate_ids, "predicate") + (subject is None)
+        relation, limit = 2 * self._predicate(predicate) + (subject is None), min(limit, graph.n_entities)
         answers = np.arange(graph.n_entities)
         if of_class is not None:
             answers = self.penalties.typing.classes[:, [id_of(of_class, terms.class_ids, "class")]].nonzero()[0]
@@ -219,8 +219,14 @@ class Model:
     def _entity(self, term: str) -> int:
         return id_of(term, self.knowledge.terms.entity_ids, "entity")
 
+    def _predicate(self, term: str) -> int:
+        terms = self.knowledge.terms
+        if str(term) == terms.type_predicate:
+            raise InputError(f"types are not scored one by one; `kgc sync --predicate {term}` or complete() lists them")
+        return id_of(term, terms.predicate_ids, "predicate")
+
     def _ids(self, subject: str, predicate: str, object: str) -> Ints:
-        p = id_of(predicate, self.knowledge.terms.predicate_ids, "predicate")
+        p = self._predicate(predicate)
         return np.array([[self._entity(subject), p, self._entity(object)]], np.int32)
 
     def _weigh(self, triples: Ints) -> tuple[Floats | None, Ints | None]:

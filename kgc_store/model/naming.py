@@ -20,13 +20,13 @@ _CITED = 3
 _LEAST_CONFIDENCE = 0.05
 
 
-def id_of(term: str, ids: Mapping[str, int], kind: str) -> int:
+def id_of(term: str, ids: Mapping[str, int], kind: str, complaint: str = "the model knows no") -> int:
     name = BLANK + str(term) if isinstance(term, BNode) else str(term)
     if name in ids:
         return ids[name]
     close = difflib.get_close_matches(name, ids, n=1, cutoff=0.8) if len(ids) <= 5000 else []
-    remedy = f"did you mean <{close[0]}>?" if close else "check the IRI, or sync again if it is new"
-    raise InputError(f"the model knows no {kind} <{name}>; {remedy}")
+    remedy = f"did you mean <{close[0]}>?" if close else "check the IRI, or sync again once the store has it"
+    raise InputError(f"{complaint} {kind} <{name}>; {remedy}")
 
 
 def known_rows(rows: Iterable[tuple[str, ...]], *columns: Mapping[str, int]) -> Ints:

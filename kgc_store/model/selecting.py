@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rdflib import URIRef
 
-from kgc_store.arrays import Bools, Floats, Ints
-from kgc_store.graph import Entailment, consistent, consistent_types
+from kgc_store.arrays import Bools, Floats, Ints, pack
+from kgc_store.errors import InputError
+from kgc_store.graph import Entailment, consistent, consistent_classes, consistent_types
 from kgc_store.learn.effort import Effort
 from kgc_store.model.naming import Triple, id_of, known_rows
 from kgc_store.model.results import Prediction
@@ -34,13 +35,17 @@ def _wanted(model: "Model", selection: Selection) -> Bools:
     return wanted
 
 
+def _firsts(keys: Ints, excluded: Ints) -> Ints:
+    """The positions at which the keys that are not excluded first occur, in order."""
+    at = np.sort(np.unique(keys, return_index=True)[1])
+    return at[~np.isin(keys[at], excluded)]
+
+
 def _compatible(model: "Model", triples: Ints, excluded: Ints) -> Ints:
     """Of triples ordered best first, the positions of those that neither repeat nor contradict a better one."""
     graph = model.knowledge.graph
     canonical = Entailment(graph).canonical
-    keys = canonical(triples)
-    at = np.sort(np.unique(keys, return_index=True)[1])
-    at = at[~np.isin(keys[at], canonical(excluded))]
+    at = _firsts(canonical(triples), canonical(excluded))
     return at[consistent(graph, model.penalties.typing, triples[at])]
 
 
@@ -72,12 +77,15 @@ def _types(model: "Model", least: float, excluded: Ints, adjust: Adjust, effort:
     graph = model.knowledge.graph
     pairs, scores, confidences = model.type_candidates(effort)
     confidences = adjust(confidences)
-    at = np.flatnonzero((confidences >= least) & ~among(pairs, excluded))
-    at = at[np.argsort(-confidences[at], kind="stable")]
+    at = np.argsort(-confidences, kind="stable")[: np.count_nonzero(confidences >= least)]
+    # Names that `owl:sameAs` joins share their types, so one prediction serves them all.
+    shared, excluded = (np.column_stack([graph.same[rows[:, 0]], rows[:, 1]]) for rows in (pairs, excluded))
+    sizes = graph.n_entities, graph.n_classes
+    at = at[_firsts(pack(shared[at], sizes), pack(excluded, sizes))]
     at = at[consistent_types(graph, model.penalties.typing, pairs[at])]
     # A doubtful subclass must not push out a class that is likely right.
     likely = confidences[at] >= max(least, 0.5 * (1 - _HYSTERESIS))
-    at = np.concatenate([part[most_specific(graph, pairs[part])] for part in (at[likely], at[~likely])])
+    at = np.concatenate([part[most_specific(graph, shared[part])] for part in (at[likely], at[~likely])])
     return pairs[at], scores[at], confidences[at]
 
 
@@ -100,6 +108,8 @@ def select(
         )
 
     (excluded, excluded_types), (earlier, earlier_types) = ids(exclude), ids(keep)
+    if not model.learning.rerank and selection.predicates and wanted[-1] and not wanted[:-1].any():
+        raise InputError("--no-rerank predicts no types; leave it out, or name another --predicate")
     if reranking is None:
         # Without a confidence nothing can be called likely right, so only a request for guesses gets any.
         guess = not model.learning.rerank or (not selection.precision and selection.min_confidence == 0)
@@ -114,7 +124,11 @@ def select(
         pairs, type_scores, type_confidences = _types(model, least, excluded_types, adjust, effort)
 
     seen = np.append(among(scored.triples[links], earlier), among(pairs, earlier_types))
-    order = _cut(np.append(confidences[links], type_confidences), seen, selection)
+    together = np.append(confidences[links], type_confidences)
+    places = np.argsort(np.argsort(-together, kind="stable"))
+    graph, typing = model.knowledge.graph, model.penalties.typing
+    fine = np.flatnonzero(consistent_classes(graph, typing, scored.triples[links], pairs, places))
+    order = fine[_cut(together[fine], seen[fine], selection)]
     is_link = order < len(links)
     at, typed = links[order[is_link]], order[~is_link] - len(links)
     of_links = iter(model.predictions_of(scored.triples[at], confidences[at], scored.rules[at]))

@@ -16,6 +16,7 @@ _BY_PATHS = 4
 _LEAST_CONFIDENCE = 0.3
 _TASK = 4096
 _MOST = 6_000_000
+_LEAST_SECONDS = 2
 
 
 def _queries(sources: Ints, relation: int, answers: Ints) -> Ints:
@@ -34,7 +35,7 @@ def open_candidates(evidence: Evidence, effort: Effort, only: Ints | None = None
     """
     survey, adjacency, n_entities = evidence.survey, evidence.survey.adjacency, evidence.survey.graph.n_entities
     facts, relations = survey.graph.facts, range(2 * survey.graph.n_predicates)
-    budget = min(2 * len(facts) + 10_000, _MOST)
+    budget, effort = min(2 * len(facts) + 10_000, _MOST), effort.at_least(_LEAST_SECONDS)
 
     def asked(sources: Ints, relation: int) -> Bools:
         keys = sources.astype(np.int64) * adjacency.n_relations + relation

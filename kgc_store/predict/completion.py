@@ -121,11 +121,17 @@ def learn_completion(
     graph: Graph, recipe: Recipe, missing_share: float | None, seed: int, effort: Effort, checkpoint: Checkpoint | None
 ) -> Completion:
     if len(graph.facts) < LEAST_FACTS:
-        reason = f"{len(graph.facts):,} facts are too few to judge predictions by; that takes {LEAST_FACTS}"
+        reason = (
+            f"the graph has too few facts to judge predictions by: {len(graph.facts)}, where it takes {LEAST_FACTS}"
+        )
         return replace(learn_embeddings(graph, recipe, seed, effort, checkpoint), no_confidence=reason)
     trial, learned, held = backtest(graph, recipe, seed, effort.share(0.62), checkpoint)
     if (found := int(trial.labels.sum())) < LEAST_FOUND:
         reason = f"a backtest found only {found} of {len(trial.held):,} hidden facts, too few to judge predictions by"
+        if not len(trial.held):
+            reason = "the facts entail each other, so a backtest can hide none to judge predictions by"
+        elif effort.deadline < np.inf:
+            reason += "; a larger --time-budget may help"
         return Completion(*_refit(learned.fitted, graph, held, seed, effort), no_confidence=reason)
     judge, scores = trial.judge(graph, missing_share, seed, effort)
     fair = ~trial.moot
