@@ -24,6 +24,7 @@ from kgc_store.publish.records import predictions_graph
 from kgc_store.publish.staging import replace_graph
 from kgc_store.store import load_files, open_store, read_file_links, read_links
 from kgc_store.store.embedded import EmbeddedStore
+from kgc_store.store.endpoint import ROW_BY_ROW
 from kgc_store.store.results import TSV
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -77,11 +78,12 @@ def bare_publish(store, ntriples):
     if isinstance(store, EmbeddedStore):
         store.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, to_graph=ox.NamedNode(STAGED))
     else:
+        step = 30_000 if store.kind == "Virtuoso" else 500_000  # triples that the server takes in a request
         url = f"{store.uploader.url}?{urlencode({'graph': STAGED})}" + "&no_transaction" * (store.kind == "Oxigraph")
         lines = ntriples.splitlines(keepends=True)
-        for start in range(0, len(lines), 500_000):  # below the servers' limits on a request
-            store.protocol.upload(url, b"".join(lines[start : start + 500_000]), 0)
-    store.update(f"MOVE <{STAGED}> TO <{BARE}>")
+        for start in range(0, len(lines), step):
+            store.protocol.upload(url, b"".join(lines[start : start + step]), 0)
+    store.update(ROW_BY_ROW * (store.kind == "Virtuoso") + f"MOVE <{STAGED}> TO <{BARE}>")
 
 
 def night(facts, number, size):

@@ -8,7 +8,7 @@ from triples import DATA, EX, OUT, content, facts, ntriples, records, spelled
 
 from kgc_store.errors import InputError, StoreError
 from kgc_store.publish.staging import check_writable, drop_graph, is_intact, recover, replace_graph, staging_graph
-from kgc_store.store import open_output, open_store, read_links
+from kgc_store.store import endpoint, open_output, open_store, read_links
 from kgc_store.store.sources import ACCEPTED
 
 GUESSES = EX + "graphs/guesses"
@@ -69,6 +69,15 @@ def test_after_a_crash_in_any_step_one_whole_version_is_restored(location, reque
         outcomes.append([OLD, NEW].index(content(store, GUESSES)))
         assert not store.holds(staging_graph(GUESSES))
     assert outcomes == [0] * 4 + [1] * 6
+
+
+def test_virtuoso_takes_a_large_graph_row_by_row(virtuoso_url, monkeypatch):
+    monkeypatch.setattr(endpoint, "LARGEST_TRANSACTION", 5)
+    with open_store(virtuoso_url) as store:
+        for version in (OLD, NEW):
+            replace_graph(store, OUT, ntriples(version))
+            assert content(store, OUT) == version
+        assert not store.holds(staging_graph(OUT))
 
 
 def test_recovery_does_not_overwrite_what_someone_has_put_there_since(oxigraph_url):

@@ -16,6 +16,10 @@ from kgc_store.store.texts import form, query_text
 from kgc_store.store.transport import RequestError
 from kgc_store.store.uploads import Uploader
 
+LARGEST_TRANSACTION = 200_000
+"""Triples. Virtuoso aborts a transaction whose log passes 50 MB, as a copy of a million does."""
+ROW_BY_ROW = "DEFINE sql:log-enable 3\n"
+
 
 class EndpointStore(Store):
     def __init__(self, url: str, connection: Connection) -> None:
@@ -53,7 +57,15 @@ class EndpointStore(Store):
         self._manage("drop", graph=graph)
 
     def copy(self, source: str, target: str) -> None:
-        self._manage("copy", source=source, target=target)
+        if self._is_large(source, target):
+            # Row by row, Virtuoso's COPY races with its own clearing of the target.
+            self.drop(target)
+            self.update(ROW_BY_ROW + query_text("store/copy", source=source, target=target), idempotent=True)
+        else:
+            self._manage("copy", source=source, target=target)
+
+    def _is_large(self, *graphs: str) -> bool:
+        return self.kind == "Virtuoso" and sum(map(self.count, graphs)) > LARGEST_TRANSACTION
 
     def _manage(self, operation: str, **graphs: str) -> None:
         try:

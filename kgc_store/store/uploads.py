@@ -13,6 +13,8 @@ INSERT_BATCH = 1000
 """Virtuoso takes 1,400 triples in an update."""
 UPLOAD_BYTES = 100_000_000
 """Oxigraph takes 128 MB in a request, Neptune 150 MB."""
+VIRTUOSO_UPLOAD_BYTES = 5_000_000
+"""Virtuoso can lock itself up over an upload of 100 MB."""
 
 
 class Uploader:
@@ -49,6 +51,8 @@ class Uploader:
         url = graph_url(url, graph)
         if self._protocol.layout.kind == "Oxigraph" and len(ntriples) > BLOCK:
             url += "&no_transaction"  # its bulk loader, five times as fast
+        if self._protocol.layout.kind == "Virtuoso":
+            self._bytes = min(self._bytes, VIRTUOSO_UPLOAD_BYTES)
         start = 0
         while start < len(ntriples):
             end = len(ntriples) if blank else ntriples.find(b"\n", start + self._bytes) + 1 or len(ntriples)
