@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kgc_store.job.models import sparql_functions as sparql_functions
     from kgc_store.job.outcome import Outcome as Outcome
     from kgc_store.job.queries import run_query as run_query
+    from kgc_store.job.reviewing import Reviewing as Reviewing
     from kgc_store.job.source import read_knowledge as read_knowledge
     from kgc_store.job.undo import clean_up as clean_up
     from kgc_store.job.undo import roll_back as roll_back
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from kgc_store.review.audit import audit_store as audit_store
     from kgc_store.review.export import export_embeddings as export_embeddings
     from kgc_store.review.export import export_predictions as export_predictions
-    from kgc_store.review.settings import Reviewing as Reviewing
     from kgc_store.review.verdicts import Band as Band
     from kgc_store.review.verdicts import accept as accept
     from kgc_store.review.verdicts import import_verdicts as import_verdicts
@@ -69,7 +69,7 @@ _EXPORTS = {
     "review.asking": ["Advisor"],
     "review.audit": ["audit_store"],
     "review.export": ["export_embeddings", "export_predictions"],
-    "review.settings": ["Reviewing"],
+    "job.reviewing": ["Reviewing"],
     "review.verdicts": ["Band", "accept", "import_verdicts", "reject", "review_summary", "undo"],
     "web.report": ["write_report"],
 }

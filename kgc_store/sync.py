@@ -9,6 +9,7 @@ from kgc_store.errors import InputError, StateError
 from kgc_store.job.commit import commit
 from kgc_store.job.definition import Job
 from kgc_store.job.diff import asserted_among, compare
+from kgc_store.job.models import as_job
 from kgc_store.job.outcome import Outcome
 from kgc_store.job.past import Past, recall
 from kgc_store.job.source import Source, read_source
@@ -18,7 +19,6 @@ from kgc_store.publish.graphs import graphs_to_fill
 from kgc_store.publish.output import digest
 from kgc_store.publish.predictions import begin_run, deductions_of, learned_by, publication_of, recorded
 from kgc_store.publish.publication import UNCHANGED, WITHHELD, Publication, Run, now
-from kgc_store.publish.reviews import Verdicts
 from kgc_store.publish.staging import check_writable
 from kgc_store.settings import Learning
 
@@ -40,14 +40,14 @@ def sync_store(
     `dry_run` writes nothing, to the store or the state. `force` publishes past the gate, and also if nothing has
     changed. `retrain` sets the saved model aside. An embedded store is free for others while the model trains.
     """
-    job = job if isinstance(job, Job) else Job(job)
+    job = as_job(job)
     if "assert-above" in recorded(job.output) and not job.learning.rerank:
         raise InputError("--assert-above needs a confidence, which --no-rerank does without; drop one of them")
     started = now()
     with job.held(dry_run=dry_run) as state:
         with job.open_both() as (store, output):
             past = recall(state, output, job.output.graphs, repair=not dry_run)
-            source = read_source(store, job.reading, progress, Verdicts.read(output))
+            source = read_source(store, job.reading, progress, output)
         job = replace(job, selection=source.spelled_out(job.selection))
         run = begin_run(source.knowledge, recorded(job.reading, job.learning, job.selection, job.output))
         run = replace(run, started=started, inputs=_inputs(job, source))
@@ -91,7 +91,12 @@ class _Sync:
     def carry_out(self, run: Run) -> Outcome:
         last, gate = self.past.history.current, self.job.gate
         if last and self._is_unchanged(run):
-            return self._outcome(replace(run, status=UNCHANGED, ended=now(), track_record=last.track_record))
+            return self._leave_unchanged(run, last)
+        if self.past.set_aside:
+            self.notes.append(
+                f"The store knows none of the runs in {self.state.folder}, so that state is set aside. "
+                "If two stores share it, give each its own --state."
+            )
         gated = None if self.force else last
         if gated and (reason := gate.shrunk(run, gated)):
             return self._withhold(run, reason)
@@ -160,7 +165,13 @@ class _Sync:
         )
         run = replace(run, previous=before.run.id if before else None)
         publication = publication_of(run, model, predictions, source.names)
-        return compare(publication, before, asserted_among(earlier, source.links), verdicts.rejected)
+        return compare(publication, before, asserted_among(earlier, source.links), verdicts.rejected, verdicts.unseen)
+
+    def _leave_unchanged(self, run: Run, last: Run) -> Outcome:
+        run, history = replace(run, status=UNCHANGED, ended=now(), track_record=last.track_record), self.past.history
+        if history.runs[-1].status == WITHHELD and not self.dry_run:  # or the alarm would stand for ever
+            self.state.save_history(history.adding(run))
+        return self._outcome(run)
 
     def _withhold(self, run: Run, reason: str) -> Outcome:
         run = replace(run, status=WITHHELD, reason=reason, ended=now(), model_id=None)

@@ -13,16 +13,16 @@ from kgc_store import Job, Learning, Selection, load_files
 from kgc_store.declared import declared_in
 from kgc_store.errors import InputError
 from kgc_store.job.config import JobFile
-from kgc_store.job.definition import GROUPS
+from kgc_store.job.definition import FILE_GROUPS
 
 
 def read(tmp_path, text):
     (tmp_path / "kgc.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return JobFile.read(tmp_path / "kgc.toml", GROUPS.values())
+    return JobFile.read(tmp_path / "kgc.toml", FILE_GROUPS)
 
 
 def test_no_key_is_declared_twice():
-    keys = [each.key for group in GROUPS.values() for each in declared_in(group)]
+    keys = [each.key for group in FILE_GROUPS for each in declared_in(group)]
     assert len(keys) == len(set(keys))
 
 

@@ -24,9 +24,11 @@ from jobs import (
     update,
 )
 
-from kgc_store import Gate, Output, Selection, clean_up, roll_back, saved_model, sync_store
+from kgc_store import Gate, Job, Output, Running, Selection, clean_up, roll_back, saved_model, sync_store
+from kgc_store.cli.outcomes import show_outcome
 from kgc_store.errors import StateError
 from kgc_store.job.diff import compare
+from kgc_store.job.outcome import Outcome
 from kgc_store.job.state import KEPT_RUNS, History
 from kgc_store.publish.publication import Publication, Record, Run
 
@@ -107,6 +109,33 @@ def test_the_morning_diff(kgc, countries, state_is_lost):
     new = "SELECT ?x { GRAPH kgc:predictions { ?x kgc:firstSeen ?t ; prov:wasGeneratedBy/prov:startedAtTime ?t } }"
     assert len(select(countries, new)) == report["new"]
     assert [run["confirmed"] for run in kgc("status", countries, "--json").json["runs"]] == [3, 0]
+
+
+def test_a_recovered_source_ends_the_alarm(kgc, countries):
+    first = sync_store(job := quick_job(countries))
+    update(countries, LOSE_HALF)
+    assert sync_store(job).status == "withheld"
+    load_countries(countries)
+    assert [sync_store(job).status for _ in range(2)] == ["unchanged"] * 2
+    assert [run.status for run in job.history().runs] == ["published", "withheld", "unchanged"]
+    assert job.history().current.id == first.run.id
+    assert "was withheld" not in kgc("status", countries).out
+
+
+def test_two_stores_that_share_a_state_are_told(countries, tmp_path):
+    other, running = shutil.copytree(countries, tmp_path / "other"), Running(state=tmp_path / "state")
+    assert not sync_store(quick_job(countries, running=running)).notes
+    assert "its own --state" in sync_store(quick_job(other, running=running)).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("share", "source", "told"), [(0.002, "estimated", True), (0.2, "estimated", False), (0.002, "set", False)]
+)
+def test_an_empty_result_names_a_low_estimate_of_the_missing_share(capsys, share, source, told):
+    run = Run(learned={"missing_share": share, "missing_share_source": source})
+    show_outcome(Job("store"), Outcome(run=run, published=run, publication=Publication(run=run, records=[])), False)
+    out = capsys.readouterr().out
+    assert ("nearly complete" in out, "--missing-share" in out) == (told, told)
 
 
 def night(number, confidences):

@@ -117,10 +117,15 @@ def test_a_sheet_outlives_the_run_it_came_from(kgc, sheet):
     assert verdicts() == {triple(OTHELLO): "accepted", triple(GOETHE): "rejected"}
 
 
-def test_an_export_spares_a_file_with_verdicts(kgc, sheet):
-    Path("sheet.csv").write_bytes(saved(sheet))
-    assert "holds 2 verdicts" in kgc("export", "store", "--to", "sheet.csv").error
-    assert Path("sheet.csv").read_bytes() == saved(sheet)
+def test_an_export_spares_a_file_with_verdicts_even_if_it_cannot_be_imported(kgc, sheet):
+    whole = saved(sheet)
+    misspelt = saved([sheet[0], ["acept", *sheet[1][1:]]])
+    for data in (whole, misspelt, whole.replace(b"\n", b'\n"', 1), whole.decode("utf-8-sig").encode("utf-16")):
+        Path("sheet.csv").write_bytes(data)
+        for form in ("csv", "jsonl"):
+            assert "holds verdicts" in kgc("export", "store", "--to", "sheet.csv", "--format", form).error
+        assert Path("sheet.csv").read_bytes() == data
+    assert [kgc("export", "store", "--to", "blank.csv").code for _ in range(2)] == [0, 0]
 
 
 def test_a_sample_measures_the_precision_and_other_verdicts_do_not(kgc, sheet):

@@ -1,6 +1,7 @@
 """Accepting, rejecting and undoing: on every kind of store, and through syncs."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import jobs
 import numpy as np
@@ -47,7 +48,7 @@ from kgc_store.publish.graphs import read_records
 from kgc_store.publish.output import PREDICTIONS, Graphs
 from kgc_store.publish.records import prediction_iri
 from kgc_store.publish.reviews import REVIEWS, Verdicts, read_reviews
-from kgc_store.publish.staging import is_intact
+from kgc_store.publish.staging import is_intact, replace_graph, staging_graph
 
 ACCEPTED, ASSERTED, OTHER = "urn:kgc:accepted", "urn:kgc:asserted", E + "other-job"
 
@@ -139,7 +140,8 @@ def test_any_sequence_of_verdicts_leaves_what_the_last_ones_say(steps):
         if action != "undo":
             into = SOURCE if named_graph else ACCEPTED
             {"accept": accept, "reject": reject}[action](store, iri_of(name), Reviewing(into=into))
-            places[triple(name)] = into if action == "accept" else None
+            place = SOURCE if places.get(triple(name)) == SOURCE else into
+            places[triple(name)] = place if action == "accept" else None
         elif triple(name) in places:
             undo(store, iri_of(name))
             del places[triple(name)]
@@ -203,6 +205,62 @@ def test_the_commands_choose_by_name_confidence_and_predicate(kgc):
     assert kgc("review", "store", "--json").json == {"accepted": 2, "rejected": 1, "sample": None, "correction": None}
 
 
+def test_a_job_file_names_the_store_the_reviewer_and_the_graph_of_facts(kgc):
+    with open_store("store", create=True) as store:
+        small(store)
+    Path("kgc.toml").write_text(f'store = "store"\nreviewer = "editor"\ninto = "{SOURCE}"\nport = 9000')
+    [review] = kgc("accept", "--above", "0.9", "--json").json["reviews"]
+    assert (review["reviewer"], review["into"]) == ("editor", SOURCE)
+    assert kgc("reject", iri_of(ODD), iri_of(GOETHE), "--json").json["rejected"] == 2
+    assert "1 had this verdict before" in kgc("reject", "store", iri_of(ODD), iri_of(FAUST)).out
+    assert "No verdict is new" in kgc("reject", iri_of(ODD)).out
+    assert kgc("undo", "--last", "--json").json["undone"] == 1
+    assert kgc("reject", "misspelt-store", "--below", "1").code == kgc("predict").code == 2
+
+
+def test_accepting_again_leaves_a_fact_in_the_graph_chosen_for_it():
+    store = small()
+    before = content(store, SOURCE)
+    accept(store, iri_of(OTHELLO), Reviewing(into=SOURCE))
+    accept(store, [iri_of(OTHELLO), iri_of(FAUST)])
+    assert (content(store, SOURCE), content(store, ACCEPTED)) == (before | {triple(OTHELLO)}, {triple(FAUST)})
+    undo(store, iri_of(OTHELLO))
+    assert content(store, SOURCE) == before
+
+
+def test_a_verdict_between_two_graphs_of_a_run_also_leaves_the_plain_triples(monkeypatch):
+    store = small()
+
+    def write(store, graph, triples):
+        replace_graph(store, graph, triples)
+        if graph == PREDICTIONS:
+            reject(store, iri_of(OTHELLO))
+
+    monkeypatch.setattr("kgc_store.publish.graphs.replace_graph", write)
+    publish(store)
+    assert content(store, ASSERTED) & {triple(OTHELLO), triple(FAUST)} == {triple(FAUST)}
+
+
+def test_what_a_crash_left_brings_no_rejected_triple_back(countries):
+    sync_store(job := jobs.quick_job(countries))
+    wrong = next(iter(jobs.predicted(countries)))
+    job.state.clear()
+    jobs.update(countries, f"COPY <{PREDICTIONS}> TO <{staging_graph(PREDICTIONS)}>")
+    reject(job, [wrong])
+    jobs.update(countries, "DELETE WHERE { GRAPH ?g { ?s :borders ?o } }; DELETE WHERE { GRAPH ?g { ?s :speaks ?o } }")
+    assert sync_store(job).status == "withheld"
+    assert (len(left := jobs.predicted(countries)), wrong in left) == (19, False)
+
+
+def test_a_job_that_writes_elsewhere_heeds_the_verdicts_in_its_source(countries, tmp_path):
+    job = jobs.quick_job(countries, output=Output(output_file=tmp_path / "out.trig"))
+    wrong = sync_store(job).publication.records[0].triple
+    reject(countries, [wrong])
+    outcome = sync_store(job)
+    assert outcome.run.changes["rejected"] == 1
+    assert wrong not in [record.triple for record in outcome.publication.records]
+
+
 def test_verdicts_survive_syncs_rollbacks_and_cleaning(kgc, countries):
     def sync(*flags):
         return kgc("sync", countries, *jobs.QUICK, "--limit", "200", "--graph", jobs.FACTS, "--json", *flags).json
@@ -239,7 +297,8 @@ def test_verdicts_correct_the_confidence_once_and_bulk_ones_not_at_all(completed
     raw = confidences(job)
     names = sorted(raw, key=raw.get, reverse=True)[:30]
     assert len(reject(job, Band(below=raw[names[-1]]))) >= 10
-    sync_store(job)
+    bands = sync_store(job).run.track_record
+    assert not any(band["rejected"] for band in bands)
     assert {name: raw[name] for name in names}.items() <= confidences(job).items()
 
     reject(job, names[:20])

@@ -54,6 +54,8 @@ def _show_publication(job: Job, publication: Publication, dry_run: bool) -> None
         say("Since the last run: " + ", ".join(f"{count:,} {fate}" for fate, count in run.changes.items()) + ".")
     if not run.written:
         _explain_nothing(job, run)
+    _explain_few(job, run)
+    if not run.written:
         return
     new = publication.new if compared else []
     say()
@@ -75,7 +77,8 @@ def _show_learning(run: Run) -> None:
         say(f"No confidence is claimed: {learned['no_confidence'].rstrip('.')}.")
     elif "missing_share" in learned:
         source = learned.get("missing_share_source")
-        say(f"Confidence rests on {learned['missing_share']:.1%} of the true facts being missing ({source}).")
+        share = "under 0.1%" if learned["missing_share"] < 0.001 else f"{learned['missing_share']:.1%}"
+        say(f"Confidence rests on {share} of the true facts being missing ({source}).")
         if "correction_slope" in learned:
             say("It is corrected by the verdicts; `kgc review` shows how.")
 
@@ -89,6 +92,17 @@ def _explain_nothing(job: Job, run: Run) -> None:
         say("To see the best guesses by score alone, add --no-rerank.")
     else:
         say("No candidate is sure enough. To see weaker ones, set a lower --min-confidence.")
+
+
+def _explain_few(job: Job, run: Run) -> None:
+    other_cause = run.status == ROLLED_BACK or run.written == job.selection.limit or job.selection.min_confidence == 0
+    if other_cause or run.learned.get("missing_share_source") != "estimated":
+        return
+    from kgc_store.predict.confidence import ASSUMED_MISSING
+
+    if run.learned["missing_share"] < ASSUMED_MISSING:
+        say("The backtest finds the store nearly complete, so few candidates are likely to be true.")
+        say("If you know that it lacks more, give that share of the true facts, as in --missing-share 0.1.")
 
 
 def _show_records(job: Job, records: Sequence[Record], title: str) -> None:

@@ -7,8 +7,9 @@ from kgc_store.cli.display import command_line, print_json, say
 from kgc_store.cli.options import AsJson, DryRun
 from kgc_store.cli.verdicts import show_verdicts
 from kgc_store.job.definition import Job, Running
+from kgc_store.job.reviewing import Reviewing
 from kgc_store.publish.output import Destination
-from kgc_store.review.settings import Reviewing
+from kgc_store.publish.publication import now
 from kgc_store.store.connection import Connection
 
 
@@ -32,11 +33,12 @@ def review(
         summary = review_summary(job)
         print_json(summary) if as_json else _show(summary, store)
         return
+    started = now()
     reviews = import_verdicts(job, sheet, reviewing, dry_run=dry_run)
     if not reviews and not as_json:
         say(f"{sheet} has no verdict. Write accept or reject in its column verdict.")
         return
-    show_verdicts(job, reviews, dry_run, as_json)
+    show_verdicts(job, reviews, dry_run, as_json, started)
     if not as_json and not dry_run:
         say()
         _show(review_summary(job), store)

@@ -3,8 +3,8 @@ from importlib.util import find_spec
 from kgc_store.cli.display import note
 from kgc_store.errors import InputError
 from kgc_store.job.definition import Job, Running
+from kgc_store.job.reviewing import Reviewing, Serving
 from kgc_store.publish.output import Destination
-from kgc_store.review.settings import Reviewing, Serving
 from kgc_store.store.connection import Connection
 
 

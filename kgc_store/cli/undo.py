@@ -6,8 +6,8 @@ from kgc_store.cli.options import AsJson, DryRun
 from kgc_store.cli.verdicts import Predictions, show_verdicts
 from kgc_store.errors import InputError
 from kgc_store.job.definition import Job, Running
+from kgc_store.job.reviewing import Reviewing
 from kgc_store.publish.output import Destination
-from kgc_store.review.settings import Reviewing
 from kgc_store.store.connection import Connection
 
 
@@ -28,6 +28,5 @@ def undo(
     if bool(predictions) == last:
         raise InputError("name the predictions whose verdicts to undo, or give --last; one of these")
     job = Job(store, output=output, running=running, connection=connection)
-    show_verdicts(
-        job, verdicts.undo(job, predictions or None, reviewing, dry_run=dry_run), dry_run, as_json, undone=True
-    )
+    reviews = verdicts.undo(job, predictions or None, reviewing, dry_run=dry_run)
+    show_verdicts(job, reviews, dry_run, as_json, started=None)

@@ -9,8 +9,9 @@ from kgc_store.cli.display import print_json, print_table, say
 from kgc_store.cli.options import AsJson, DryRun
 from kgc_store.errors import InputError
 from kgc_store.job.definition import Job, Running
+from kgc_store.job.reviewing import Reviewing
 from kgc_store.publish.output import Destination
-from kgc_store.review.settings import Reviewing
+from kgc_store.publish.publication import now
 from kgc_store.store.connection import Connection
 
 if TYPE_CHECKING:
@@ -57,14 +58,16 @@ def verdict_command(verdict: str, help: str) -> Callable[..., None]:
             from kgc_store.review.asking import Advisor
 
             which = [Advisor(job).triple(*triple)]
-        reviews = give_verdict(job, verdict, which, reviewing, dry_run=dry_run)
-        show_verdicts(job, reviews, dry_run, as_json)
+        started = now()
+        show_verdicts(job, give_verdict(job, verdict, which, reviewing, dry_run=dry_run), dry_run, as_json, started)
 
     command.__doc__ = help
     return command
 
 
-def show_verdicts(job: Job, reviews: Sequence["Review"], dry_run: bool, as_json: bool, *, undone: bool = False) -> None:
+def show_verdicts(job: Job, reviews: Sequence["Review"], dry_run: bool, as_json: bool, started: str | None) -> None:
+    """`started` is when the command began to give verdicts, or None if it undid them."""
+    undone = started is None
     counts = {verdict: sum(review.verdict == verdict for review in reviews) for verdict in ("accepted", "rejected")}
     if as_json:
         totals = {"undone": len(reviews)} if undone else counts
@@ -90,7 +93,13 @@ def show_verdicts(job: Job, reviews: Sequence["Review"], dry_run: bool, as_json:
         say(f"Undone: {totals_text}.")
     else:
         into = next((f" Accepted facts are in <{review.into}>." for review in reviews if review.into), "")
-        say(f"Recorded: {totals_text}.{into} `kgc undo` takes this back.")
+        say(f"Recorded: {totals_text}.{into}")
+        if not (old := sum(review.time < (started or "") for review in reviews)):
+            say("`kgc undo --last` takes this back.")
+        elif old < len(reviews):
+            say(f"{old:,} had this verdict before, and `kgc undo --last` takes back the others.")
+        else:
+            say("No verdict is new.")
 
 
 def confidence(value: float | None) -> str:

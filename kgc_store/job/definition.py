@@ -16,6 +16,7 @@ from kgc_store.errors import InputError
 from kgc_store.graph.reading import Reading
 from kgc_store.job.config import JOB_FILE, JobFile, absolute
 from kgc_store.job.gate import Gate
+from kgc_store.job.reviewing import Reviewing, Serving
 from kgc_store.job.state import History, State
 from kgc_store.publish.output import PREDICTIONS, Destination, Output, digest
 from kgc_store.settings import Learning, Selection, Settings, between, setting
@@ -47,6 +48,8 @@ GROUPS: dict[str, type[Settings]] = {
     "running": Running,
     "connection": Connection,
 }
+FILE_GROUPS = (*GROUPS.values(), Reviewing, Serving)
+"""A job file also has the settings of the commands that review its predictions."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Job:
     @classmethod
     def from_file(cls, path: str | Path = JOB_FILE) -> "Job":
         """The job that a file describes. The environment overrides it, as on the command line."""
-        file = JobFile.read(Path(path), GROUPS.values())
+        file = JobFile.read(Path(path), FILE_GROUPS)
         if not (store := os.environ.get("KGC_STORE") or file.store):
             raise InputError(f'{path} names no store; add a line such as store = "FOLDER_OR_URL"')
         groups: dict[str, Any] = {name: file.resolve(group, {}) for name, group in GROUPS.items()}

@@ -24,9 +24,16 @@ def asserted_among(records: Iterable[Record], links: Links) -> set[Triple]:
 
 
 def compare(
-    publication: Publication, before: Publication | None, asserted: Collection[Triple], rejected: Collection[Triple]
+    publication: Publication,
+    before: Publication | None,
+    asserted: Collection[Triple],
+    rejected: Collection[Triple],
+    unseen: Collection[Triple] = (),
 ) -> Publication:
-    """The publication with its changes since `before`, and with the first-seen time of each record that stays."""
+    """The publication with its changes since `before`, and with the first-seen time of each record that stays.
+
+    The track record passes over what became of the `unseen`: a threshold would otherwise confirm itself.
+    """
     earlier = {record.triple: record for record in before.records} if before else {}
     records, new = [], []
     for record in publication.records:
@@ -40,11 +47,12 @@ def compare(
         gone["confirmed" if triple in asserted else "rejected" if triple in rejected else "withdrawn"].append(record)
     # A record that a rollback brings back was counted when it was first proposed.
     proposed = [record for record in new if record.first_seen == publication.run.started]
+    seen = {fate: [record for record in group if record.triple not in unseen] for fate, group in gone.items()}
     run = replace(
         publication.run,
         written=len(records),
         changes={"new": len(new)} | {fate: len(group) for fate, group in gone.items()},
-        track_record=tally(before.run.track_record if before else [], proposed=proposed, **gone),
+        track_record=tally(before.run.track_record if before else [], proposed=proposed, **seen),
     )
     return replace(publication, run=run, records=records, gone=gone)
 

@@ -53,11 +53,9 @@ def spelled_out(reading: Reading, names: Names) -> Reading:
     )
 
 
-def read_source(
-    store: Store, reading: Reading, progress: Progress = silent, verdicts: Verdicts | None = None
-) -> Source:
-    """`verdicts` are those of the store that holds the job's output. By default that is this one."""
-    verdicts = verdicts or Verdicts.read(store)
+def read_source(store: Store, reading: Reading, progress: Progress = silent, output: Store | None = None) -> Source:
+    """`output` is the store that holds the job's predictions and their reviews. By default that is this one."""
+    verdicts = Verdicts.read(store if output is None else output, store)
     names = Names(prefixes(store))
     reading = spelled_out(reading, names)
     progress("reading", 0, 0)

@@ -13,7 +13,7 @@ from typing import Any
 
 from kgc_store.errors import BusyError, StateError
 from kgc_store.files import PARTIAL, replacing
-from kgc_store.publish.publication import RUN_ID, WITHHELD, Publication, Record, Run
+from kgc_store.publish.publication import RUN_ID, UNCHANGED, WITHHELD, Publication, Record, Run
 
 FORMAT = 1
 KEPT_RUNS = 30
@@ -28,7 +28,7 @@ class History:
 
     @property
     def current(self) -> Run | None:
-        return next((run for run in reversed(self.runs) if run.status != WITHHELD), None)
+        return next((run for run in reversed(self.runs) if run.status not in (WITHHELD, UNCHANGED)), None)
 
     def adding(self, run: Run) -> "History":
         """The history with one more run. The current run outlasts any number of withheld ones."""

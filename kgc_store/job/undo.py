@@ -12,7 +12,6 @@ from kgc_store.job.source import read_source
 from kgc_store.progress import Progress, silent
 from kgc_store.publish.findings import audit_graph
 from kgc_store.publish.publication import ROLLED_BACK, Run
-from kgc_store.publish.reviews import Verdicts
 from kgc_store.publish.staging import drop_graph
 
 
@@ -22,20 +21,20 @@ def roll_back(job: Job, *, dry_run: bool = False, progress: Progress = silent) -
     with job.held(dry_run=dry_run) as state:
         with job.open_both() as (store, output):
             past = recall(state, output, graphs, repair=not dry_run)
-            before, verdicts = past.publication(state, output, graphs), Verdicts.read(output)
+            before = past.publication(state, output, graphs)
             target = before and state.publication(before.run.previous)
             if before is None or target is None:
                 raise StateError(
                     f"{state.folder} keeps no earlier run; check --state, or remove predictions with `kgc clean`"
                 )
-            source = read_source(store, job.reading, progress, verdicts)
-        asserted = asserted_among(before.records + target.records, source.links)
+            source = read_source(store, job.reading, progress, output)
+        asserted, verdicts = asserted_among(before.records + target.records, source.links), source.verdicts
         fresh = Run()
         # The deductions stay those of the later run, so the next sync has work to do in any case.
         inputs = {"output": ""} if target.run.settings.get("deductions") else {}
         run = replace(target.run, id=fresh.id, started=fresh.started, status=ROLLED_BACK, restores=target.run.id)
         restored = replace(target, run=replace(run, inputs=run.inputs | inputs)).without(asserted | verdicts.judged)
-        publication = compare(restored, before, asserted, verdicts.rejected)
+        publication = compare(restored, before, asserted, verdicts.rejected, verdicts.unseen)
         if dry_run:
             return Outcome(run=publication.run, published=before.run, publication=publication, dry_run=True)
         publication = commit(job, state, past.history, publication, None, progress)

@@ -39,7 +39,7 @@ def write_publication(
         least = publication.run.settings["assert-above"]
         sure = (each.triple for each in publication.records if each.confidence is not None and each.confidence >= least)
         replace_graph(store, graphs.asserted, plain_triples(sure))
-    take_out_judged(store, {record.triple for record in publication.records})
+    take_out_judged(store, graphs, {record.triple for record in publication.records})
     if deductions is not None:
         replace_graph(store, graphs.deductions, deductions)
     if graphs.history in wanted:

@@ -53,7 +53,13 @@ def judge(
     earlier = read_reviews(store, (prediction_iri(each.triple) for each in verdicts))
     runs = published_runs(store)
     published = _published(store, runs, [each.triple for each in verdicts])
-    present, time, uncorrect = stated(store, into, accepted), now(), _uncorrection(store, graph, runs.get(graph))
+    # Importing a sheet again must not move facts out of the graph that someone chose for them.
+    chosen = {old.triple: old.into for old in earlier.values() if old.into and into == ACCEPTED_GRAPH}
+    targets = {triple: chosen.get(triple, into) for triple in accepted}
+    present = set[Triple]().union(
+        *(stated(store, place, [each for each in targets if targets[each] == place]) for place in {*targets.values()})
+    )
+    time, uncorrect = now(), _uncorrection(store, graph, runs.get(graph))
     reviews = []
     for triple, verdict, basis in verdicts:
         old, taken = earlier.get(prediction_iri(triple)), published.get(triple, {})
@@ -66,8 +72,8 @@ def judge(
             review = review._replace(
                 run=own["run"], confidence=own["confidence"], model_confidence=uncorrect(own["confidence"])
             )
-        added = verdict == ACCEPTED and (triple not in present or (review.added and review.into == into))
-        target = into if verdict == ACCEPTED else None
+        target = targets.get(triple)
+        added = target is not None and (triple not in present or (review.added and review.into == target))
         reviews.append(review._replace(into=target, added=added, taken=(review.taken or {}) | taken))
 
     def plan(change: _Change, review: Review) -> None:
@@ -102,18 +108,23 @@ def take_back(store: Store, reviews: Sequence[Review]) -> None:
     _carry_out(store, reviews, plan)
 
 
-def take_out_judged(store: Store, triples: Collection[Triple]) -> None:
+def take_out_judged(store: Store, graphs: Graphs, among: Collection[Triple] | None = None) -> None:
     """Of triples that were just published, remove those that someone judged while the run was under way."""
-    late = [review for review in read_reviews(store).values() if review.triple in triples]
-    published = _published(store, published_runs(store), [review.triple for review in late]) if late else {}
+    late = [review for review in read_reviews(store).values() if among is None or review.triple in among]
+    triples = [review.triple for review in late]
+    published = _published(store, published_runs(store), triples) if late else {}
+    # A verdict between the writing of the two graphs has taken out the record, but not the plain triple.
+    asserted = stated(store, graphs.asserted, triples)
 
     def plan(change: _Change, review: Review) -> None:
         taken = published.get(review.triple, {})
         change.forget_first[REVIEWS].append(review_iri(review.prediction))
         change.insert[REVIEWS].append(review_triples(review._replace(taken=(review.taken or {}) | taken)))
         change.take_out(review.triple, taken)
+        if review.triple in asserted and graphs.predictions not in taken:
+            change.retract[graphs.asserted].append(review.triple)
 
-    _carry_out(store, late, plan)
+    _carry_out(store, [review for review in late if review.triple in published or review.triple in asserted], plan)
 
 
 def check_graph_of_facts(store: Store, graph: str) -> None:

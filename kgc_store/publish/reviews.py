@@ -129,12 +129,19 @@ class Verdicts:
     """The accepted triples that their graph still holds. They are facts, whichever graphs a job reads."""
 
     @classmethod
-    def read(cls, store: Store) -> "Verdicts":
-        reviews, by_graph = list(read_reviews(store).values()), defaultdict(list)
-        for review in reviews:
+    def read(cls, output: Store, source: Store | None = None) -> "Verdicts":
+        """Those of a job's output, and of its source if that is another store: what it rejected stays rejected."""
+        reviews, by_graph = read_reviews(output), defaultdict(list)
+        for review in reviews.values():
             if review.into:
                 by_graph[review.into].append(review.triple)
-        return cls(reviews, frozenset().union(*(stated(store, *group) for group in by_graph.items())))
+        own = cls(list(reviews.values()), frozenset().union(*(stated(output, *group) for group in by_graph.items())))
+        if source is None or source is output or not source.holds(REVIEWS):
+            return own
+        other = cls.read(source)
+        # They judged another job's predictions, whatever its graph is called, and say nothing of this one's confidence.
+        more = [review._replace(from_graph=None) for review in other.reviews if review.prediction not in reviews]
+        return cls(own.reviews + more, own.facts | other.facts)
 
     @cached_property
     def judged(self) -> frozenset[Triple]:
@@ -143,6 +150,11 @@ class Verdicts:
     @cached_property
     def rejected(self) -> frozenset[Triple]:
         return frozenset(review.triple for review in self.reviews if review.verdict == REJECTED)
+
+    @cached_property
+    def unseen(self) -> frozenset[Triple]:
+        """Judged by a threshold, which is no evidence of whether they are true."""
+        return frozenset(review.triple for review in self.reviews if review.basis == BULK)
 
     @property
     def fingerprint(self) -> str:

@@ -69,6 +69,16 @@ def read_sheet(path: Path) -> list[Row]:
     return list(rows.values())
 
 
+def holds_verdicts(path: Path) -> bool:
+    """Whether someone has written in the file's column of verdicts, clearly or not, or may have."""
+    try:
+        return any(cells.get("verdict") for _, cells in _table(path))
+    except InputError:
+        with path.open("rb") as file:
+            start = file.read(4096).replace(b"\0", b"").lower()  # also in UTF-16
+        return b"verdict" in start and b"prediction" in start
+
+
 def _table(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows below the header, which is the first line to name both columns with any of the usual separators."""
     try:

@@ -18,7 +18,7 @@ from kgc_store.publish.lookup import find_term
 from kgc_store.publish.names import Names
 from kgc_store.publish.publication import Record, Triple
 from kgc_store.publish.records import prediction_iri
-from kgc_store.publish.reviews import Review, read_reviews
+from kgc_store.publish.reviews import Review, Verdicts, read_reviews
 from kgc_store.publish.sheets import prediction_named
 from kgc_store.review.verdicts import triples_named
 from kgc_store.settings import Selection
@@ -197,8 +197,8 @@ class Advisor:
 
     @cached_property
     def _judged(self) -> frozenset[Triple]:
-        with self.job.open_output() as store:
-            return frozenset(review.triple for review in read_reviews(store).values())
+        with self.job.open_both() as (source, output):
+            return Verdicts.read(output, source).judged
 
     @cached_property
     def _correction(self) -> Correction | None:

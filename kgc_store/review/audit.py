@@ -17,7 +17,6 @@ from kgc_store.predict.completion import require_facts
 from kgc_store.progress import Progress, silent
 from kgc_store.publish.findings import DoubtedAxiom, DoubtedFact, Findings, audit_graph, findings_graph
 from kgc_store.publish.publication import now
-from kgc_store.publish.reviews import Verdicts
 from kgc_store.publish.staging import check_writable, replace_graph
 from kgc_store.settings import Learning
 from kgc_store.vocabulary import BLANK
@@ -36,12 +35,10 @@ def audit_store(
     """The `limit` least plausible facts, and the axioms that the facts contradict. `write` keeps them in a graph."""
     job = as_job(job)
     graph = audit_graph(job.output.graphs)
-    with job.open_output() as store:
-        verdicts = Verdicts.read(store)
+    with job.open_both() as (store, output):
         if write:
-            check_writable(store, graph)
-    with job.open_source() as store:
-        knowledge = read_source(store, job.reading, progress, verdicts).knowledge
+            check_writable(output, graph)
+        knowledge = read_source(store, job.reading, progress, output).knowledge
     findings = audit(knowledge, job.learning, limit, progress)
     if write:
         with job.open_output(WAIT_TO_PUBLISH) as store:

@@ -5,7 +5,7 @@ import io
 import json
 import random
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -21,7 +21,7 @@ from kgc_store.publish.described import read_rules
 from kgc_store.publish.publication import Record
 from kgc_store.publish.records import prediction_iri
 from kgc_store.publish.reviews import CHOSEN, SAMPLED
-from kgc_store.publish.sheets import read_sheet, spreadsheet_text
+from kgc_store.publish.sheets import holds_verdicts, spreadsheet_text
 from kgc_store.review.published import read_published
 from kgc_store.review.verdicts import Band, find_predicates
 from kgc_store.store import prefixes, query_text
@@ -56,8 +56,6 @@ def export_predictions(
     job, format = as_job(job), _format(target, format, ("csv", "jsonl", *RDF_FORMATS))
     if sample is not None and (above is not None or predicates or limit is not None):
         raise InputError("a sample measures all predictions, so it takes no filter; drop --sample or the filters")
-    if format == "csv":
-        _keep_verdicts(target)
     with job.open_output() as store:
         records = read_published(job, store).open
     wanted = find_predicates(job, predicates, {each.predicate for each in records})
@@ -99,18 +97,13 @@ def _format(target: Target, format: str | None, known: Sequence[str]) -> str:
     return name
 
 
-def _keep_verdicts(target: Target) -> None:
-    rows = []
-    with suppress(InputError):
-        rows = read_sheet(Path(target)) if isinstance(target, str | Path) and Path(target).is_file() else []
-    if rows:
-        raise InputError(f"{target} holds {len(rows):,} verdicts; name another file, or import and then delete it")
-
-
 @contextmanager
 def _writing(target: Target) -> Iterator[BinaryIO]:
     if isinstance(target, str | Path):
-        with replacing(Path(target)) as file:
+        path = Path(target)
+        if path.suffix[1:].lower() not in (*RDF_FORMATS, "jsonl", "npz") and path.is_file() and holds_verdicts(path):
+            raise InputError(f"{target} holds verdicts; name another file, or import and then delete it")
+        with replacing(path) as file:
             yield file
     else:
         yield target

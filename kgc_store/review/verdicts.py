@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from kgc_store.errors import InputError
 from kgc_store.job.definition import Job
 from kgc_store.job.models import as_job
+from kgc_store.job.reviewing import Reviewing
 from kgc_store.publish.described import published_runs, read_predictions
 from kgc_store.publish.graphs import read_records
 from kgc_store.publish.judging import Verdict, judge, take_back
@@ -20,7 +21,6 @@ from kgc_store.publish.publication import Triple
 from kgc_store.publish.records import prediction_iri
 from kgc_store.publish.reviews import ACCEPTED, BULK, CHOSEN, REJECTED, SAMPLED, Review, Verdicts, read_reviews
 from kgc_store.publish.sheets import prediction_named, read_sheet
-from kgc_store.review.settings import Reviewing
 from kgc_store.store import Store, prefixes
 from kgc_store.store.texts import iri
 

@@ -22,9 +22,9 @@ import pyoxigraph as ox
 from kgc_store.errors import InputError, KgcError, StoreError
 from kgc_store.job.definition import Job
 from kgc_store.job.models import Functions, calls_functions, embedded, model_file, sparql_functions
+from kgc_store.job.reviewing import Serving
 from kgc_store.publish.library import prepare
 from kgc_store.publish.names import Names
-from kgc_store.review.settings import Serving
 from kgc_store.store import Rows, Store
 from kgc_store.store.base import syntax_errors
 from kgc_store.store.embedded import EmbeddedStore

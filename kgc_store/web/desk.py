@@ -10,6 +10,7 @@ from typing import Any
 from kgc_store.errors import InputError
 from kgc_store.job.definition import Job
 from kgc_store.job.queries import library_values
+from kgc_store.job.reviewing import Reviewing
 from kgc_store.publish.described import batches, read_rules
 from kgc_store.publish.grounds import grounds, reasons_json
 from kgc_store.publish.names import Names
@@ -17,7 +18,6 @@ from kgc_store.publish.publication import Record, Triple
 from kgc_store.publish.records import prediction_iri
 from kgc_store.publish.reviews import ACCEPTED, CHOSEN, REJECTED, REVIEWS, SAMPLED, Review, read_reviews
 from kgc_store.review.published import published_run, read_published
-from kgc_store.review.settings import Reviewing
 from kgc_store.review.verdicts import give_verdict, summarise, undo
 from kgc_store.store import prefixes, query_text, read_labels
 from kgc_store.web.turns import Turns

@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kgc_store.errors import InputError
-from kgc_store.review.settings import Serving
+from kgc_store.job.reviewing import Serving
 
 SHORTEST_TOKEN = 16
 _HEADERS = {

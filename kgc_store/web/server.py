@@ -8,8 +8,8 @@ import uvicorn
 
 from kgc_store.errors import InputError
 from kgc_store.job.definition import Job
+from kgc_store.job.reviewing import Reviewing, Serving
 from kgc_store.job.signals import Stopped
-from kgc_store.review.settings import Reviewing, Serving
 from kgc_store.web.answering import Answering
 from kgc_store.web.desk import Desk
 from kgc_store.web.guard import Guard, access_token
