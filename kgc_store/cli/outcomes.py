@@ -98,7 +98,7 @@ def _explain_few(job: Job, run: Run) -> None:
     other_cause = run.status == ROLLED_BACK or run.written == job.selection.limit or job.selection.min_confidence == 0
     if other_cause or run.learned.get("missing_share_source") != "estimated":
         return
-    from kgc_store.predict.confidence import ASSUMED_MISSING
+    from kgc_store.predict.missing_share import ASSUMED_MISSING
 
     if run.learned["missing_share"] < ASSUMED_MISSING:
         say("The backtest finds the store nearly complete, so few candidates are likely to be true.")

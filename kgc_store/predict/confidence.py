@@ -10,12 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from kgc_store.arrays import Bools, Floats, Ints
+from kgc_store.arrays import Floats
+from kgc_store.predict.missing_share import Outcomes, estimate_missing
 
-ASSUMED_MISSING = 0.05
 _CEILING = 0.995
 _LEAST_SLOPE = 0.05
-_EXCEPTIONS = 0.01
 _RISE = 3.0
 
 
@@ -41,64 +40,15 @@ def held_per_missing(held_share: float, missing_share: float) -> float:
     return held_share * (1 - missing_share) / missing_share
 
 
-def estimate_missing(labels: Bools, groups: Ints, n_held: int, held_share: float, folds: int) -> tuple[float, str]:
-    """The share of facts that the store lacks, from candidates ordered best first (Elkan and Noto 2008).
-
-    Candidates that are surely true were either held out or missing, so the two counts among them show the ratio.
-    Exceptions to a pattern look just like missing facts, which makes this an upper bound. It is therefore believed
-    at once if it is below the assumption, and above it only if the level is flat and predicates agree on it.
-    """
-
-    def ratio(true: Ints, false: Ints, deviations: float) -> Floats:
-        """Missing for each held-out fact, some standard deviations off. Every fold shows the same missing facts."""
-        distinct = false / folds + 0.5
-        spread = np.sqrt(1 / (distinct + 1) + 1 / (true + 1))
-        return np.asarray(
-            folds * distinct / (true + 0.5) * np.exp(deviations * spread)
-            + deviations**2 * folds / (4 * true + 2) * (deviations > 0)
-        )
-
-    def share(missing_per_held: Floats) -> float:
-        return float(held_share * missing_per_held / (1 + held_share * missing_per_held))
-
-    true, false = np.cumsum(labels, dtype=np.int64), np.cumsum(~labels, dtype=np.int64)
-    bounds = ratio(true, false, 3)
-    best = int(np.argmin(bounds))
-    if share(bounds[best]) < ASSUMED_MISSING:
-        # The nearer the bound is to the assumption, the more that counts: a little noise must not flip the result.
-        found, doubt = share(ratio(true[best], false[best], 0)), (share(bounds[best]) / ASSUMED_MISSING) ** 4
-        return found + doubt * (ASSUMED_MISSING - found), "estimated"
-
-    top = int(np.searchsorted(true, max(0.2 * n_held, 60)))
-    if top >= len(labels):
-        return ASSUMED_MISSING, "assumed"
-    level = ratio(true[top], false[top], 0)
-
-    def agree(parts: Ints) -> bool:
-        hits = np.bincount(parts[labels[:top]], minlength=parts.max() + 1)
-        misses = np.bincount(parts) - hits
-        hits, misses = (count[hits + misses >= 8 * (1 + level)] for count in (hits, misses))
-        near = (ratio(hits, misses, -2) < 1.1 * level) & (ratio(hits, misses, 2) > level / 1.1)
-        return len(near) >= 2 and bool(near.all())
-
-    least = share(ratio(true[top], false[top], -1)) - _EXCEPTIONS
-    if 2 * ASSUMED_MISSING < least < 0.6 and agree(2 * np.arange(top) // top) and agree(groups[:top]):
-        return least, "estimated"
-    return ASSUMED_MISSING, "assumed"
-
-
-def calibrate(
-    scores: Floats, labels: Bools, groups: Ints, n_held: int, held_share: float, folds: int, missing_share: float | None
-) -> Calibration:
-    """`groups` gives each candidate's predicate, or class. A `missing_share` of None is estimated or assumed."""
+def calibrate(scores: Floats, outcomes: Outcomes, missing_share: float | None) -> Calibration:
+    """A `missing_share` of None is estimated or assumed."""
     from scipy.optimize import minimize  # slow to import, and a saved model does not need it
 
-    order = np.argsort(-scores, kind="stable")
-    scores, labels = scores[order].astype(np.float64), labels[order]
-    source = "set"
+    order, source = np.argsort(-scores, kind="stable"), "set"
+    scores, labels = scores[order].astype(np.float64), outcomes.labels[order]
     if missing_share is None:
-        missing_share, source = estimate_missing(labels, groups[order], n_held, held_share, folds)
-    c = held_per_missing(held_share, missing_share)
+        missing_share, source = estimate_missing(outcomes, order)
+    c = held_per_missing(outcomes.held_share, missing_share)
 
     # Enough true candidates lie between knots to place each; small backtests get few.
     true = scores[labels] if labels.any() else scores

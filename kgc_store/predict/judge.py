@@ -9,6 +9,8 @@ from kgc_store.graph import Graph
 from kgc_store.learn.effort import Effort
 from kgc_store.learn.renumbering import moved
 from kgc_store.predict.confidence import Calibration, calibrate
+from kgc_store.predict.evidence import COLUMNS
+from kgc_store.predict.missing_share import Outcomes
 from kgc_store.predict.ranker import Ranker, fit_across_slots, folds_of
 from kgc_store.predict.rivals import Rivals
 
@@ -75,7 +77,7 @@ class Trial:
         fair = ~self.moot
         second = fit_across_slots(rows, triples, self.labels, graph.n_predicates, seed, effort, used=fair)
         scores = second.scores_by(unseen_by, rows, triples[:, 1], effort)
-        calibration = calibrate(
-            scores[fair], self.labels[fair], triples[fair, 1], len(self.held), HELD_SHARE, folds, missing
-        )
+        copies = self.rows[fair, COLUMNS.index(("constants", "direct links"))] > 0
+        outcomes = Outcomes(self.labels[fair], triples[fair, 1], copies, len(self.held), HELD_SHARE, folds)
+        calibration = calibrate(scores[fair], outcomes, missing)
         return Judge(first, second, calibration, folds), scores

@@ -11,6 +11,7 @@ from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.network import Adam, Network
 from kgc_store.learn.slots import profile, profile_inputs, slot_counts
 from kgc_store.predict.confidence import Calibration, calibrate
+from kgc_store.predict.missing_share import Outcomes
 from kgc_store.predict.selection import top_columns
 
 _HELD_SHARE = 0.05
@@ -89,7 +90,8 @@ def missing_types(
     labels = relates(closed, pairs[:, 0], pairs[:, 1])
     if labels.sum() < 20:
         return None
-    calibration = calibrate(np.concatenate(scores), labels, pairs[:, 1], sum(lost), _HELD_SHARE, folds, missing_share)
+    outcomes = Outcomes(labels, pairs[:, 1], np.zeros_like(labels), sum(lost), _HELD_SHARE, folds)
+    calibration = calibrate(np.concatenate(scores), outcomes, missing_share)
     return *_candidates(graph, counts, classes, networks[0], effort), calibration
 
 
