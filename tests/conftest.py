@@ -14,6 +14,12 @@ from kgc_store.store import open_store
 from kgc_store.store.sources import is_system_graph
 
 
+def pytest_configure():
+    """Opening an embedded store mostly waits for the disk, so tests keep their files in memory if there is room."""
+    if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+
+
 def emptied(url):
     with open_store(url) as store:
         if store.kind == "Oxigraph":

@@ -1,6 +1,7 @@
 """The job from end to end, and the RDF it writes."""
 
 import re
+import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -32,11 +33,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 @pytest.fixture(scope="module")
-def completed(tmp_path_factory):
-    """A default run: its job, its outcome, and the source as it was before."""
-    folder = tmp_path_factory.mktemp("completed")
-    store = load_countries(folder / "store")
-    before = quads(store, own=False)
+def completed(tmp_path_factory, completed_template, countries_template):
+    """A default run, with the model that the session shares: its job, its outcome, and the source before any run."""
+    folder = shutil.copytree(completed_template, tmp_path_factory.mktemp("default") / "completed")
+    store, before = folder / "store", quads(countries_template, own=False)
     job = Job(store, running=Running(state=folder / "state"), output=Output(assert_above=0.6))
     return job, sync_store(job), before
 
@@ -226,12 +226,15 @@ def test_the_same_settings_give_the_same_predictions(countries):
     assert sync_store(replace(job, learning=replace(job.learning, seed=1))).run.changes["new"] > 0
 
 
-def test_the_python_page_runs(tmp_path, monkeypatch):
+def test_the_python_page_runs(tmp_path, monkeypatch, completed_template):
     monkeypatch.chdir(tmp_path)
+    # With the model that the session shares, its sync need not train one more.
+    shutil.copytree(completed_template / "store", "world")
+    shutil.copytree(completed_template / "state" / "job", Job("world").state.folder)
     (tmp_path / "fixtures").symlink_to(COUNTRIES.parent)
     text = (DOCS / "python.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
-    assert predicted("world", PREDICTIONS)
+    assert len(predicted("world", PREDICTIONS)) == Job("world").history().runs[1].written > 0
 
 
 def test_every_public_name_exists_and_is_documented():

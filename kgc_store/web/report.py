@@ -104,9 +104,9 @@ def _cards(publication: Publication, backtest: dict[str, Any] | None, names: Nam
     yield tag("h2", "Report card by predicate")
     yield tag(
         "p",
-        "From the backtest, where only a hidden fact counts as right. Top is the precision of the best candidates, "
-        "a tenth as many as were hidden; all, of as many as were hidden. Yield is the share of hidden facts found "
-        "at that precision.",
+        "From the backtest, where only a hidden fact counts as right. A fact that the store really lacks counts as "
+        "wrong, so these figures are floors. Top is the precision of the best candidates, a tenth as many as were "
+        "hidden; all, of as many as were hidden. Yield is the share of hidden facts found at that precision.",
         class_="quiet",
     )
     written = Counter(record.predicate for record in publication.records)
