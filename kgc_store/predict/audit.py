@@ -17,10 +17,12 @@ from kgc_store.predict.judge import HELD_SHARE
 from kgc_store.predict.weighing import learn_beside
 from kgc_store.progress import silent
 
-FOLDS = 5
+_SMALL = 10_000
 _CHUNK = 400_000
 _SIGNS = [COLUMNS.index(name) for name in (("paths", "logit"), ("embeddings", "lead"), ("embeddings", "against known"))]
-"""How far the rules bear a fact out, and its score against the slot's best other answer and its known values."""
+_SIGNS.append(COLUMNS.index(("slots", "item")))
+"""How far the rules bear a fact out, its score against the slot's best other answer and its known values, and how
+well a popular value suits the entity."""
 
 
 def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tuple[Ints, Floats]:
@@ -33,10 +35,11 @@ def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tupl
     if len(graph.facts) < LEAST_FACTS:
         raise LearningError(f"{len(graph.facts):,} facts are too few to judge each other; that takes {LEAST_FACTS}")
     facts, signs = [graph.facts[:0]], [np.empty((0, len(_SIGNS)), np.float32)]
-    for fold in range(FOLDS):
-        effort.progress("audit", fold, FOLDS)
-        part = replace(effort.share(1 / (FOLDS - fold)), progress=silent)
-        rest, held = hold_out(graph, 1 / FOLDS, np.random.default_rng(seed), fold)
+    folds = 10 if len(graph.facts) < _SMALL else 5  # a small graph can spare less of its evidence
+    for fold in range(folds):
+        effort.progress("audit", fold, folds)
+        part = replace(effort.share(1 / (folds - fold)), progress=silent)
+        rest, held = hold_out(graph, 1 / folds, np.random.default_rng(seed), fold)
         # The audited facts must not steer the training either, so a few others do.
         training, steering = hold_out(
             rest, min(HELD_SHARE, 1000 / len(rest.facts)), np.random.default_rng([seed, fold])
@@ -48,7 +51,7 @@ def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tupl
         for chunk in blocks(len(held), _CHUNK):
             rows = evidence.describe(forward(held[chunk]), part)[0]
             signs.append(rows.reshape(len(rows), 2, -1)[:, :, _SIGNS].sum(axis=1, dtype=np.float32))
-    effort.progress("audit", FOLDS, FOLDS)
+    effort.progress("audit", folds, folds)
     if sum(map(len, facts)) < 2:
         raise LearningError("no fact has others about both of its ends to be judged by")
     return np.concatenate(facts), _standard(_standard(np.concatenate(signs)).sum(axis=1))
