@@ -37,6 +37,20 @@ def test_doctor_on_each_server(kgc, server_url):
     assert PASSWORD not in loaded.out + loaded.err + result.out + result.err
 
 
+def test_doctor_keeps_the_output_stores_token_from_the_source(kgc, oxigraph_url, union_url, monkeypatch):
+    monkeypatch.setenv("KGC_TOKEN", "t0ken")
+    with proxy(load_countries(oxigraph_url)) as source, proxy(union_url) as output:
+        assert kgc("doctor", source.url, "--output-store", output.url).code == 0
+    assert {call.headers.get("authorization") for call in source.calls} == {None}
+    assert {call.headers.get("authorization") for call in output.calls} == {"Bearer t0ken"}
+
+
+@pytest.mark.parametrize("words", [["out.txt"], ["out.ttl", "--deductions"]])
+def test_doctor_refuses_the_output_that_sync_refuses(kgc, countries, words):
+    writing = kgc("doctor", countries, "--json", "--output-file", *words).json["checks"][-1]
+    assert f"kgc: {writing['detail']}" == kgc("sync", countries, *QUICK, "--output-file", *words).error
+
+
 def test_a_read_only_endpoint_is_found_out_before_training_and_served_by_a_file(kgc, oxigraph_url):
     closed = capped(100, sometimes(lambda call: Reply(403), lambda call: call.is_write, -1))
     with proxy(load_countries(oxigraph_url), closed) as server:

@@ -94,6 +94,25 @@ def test_errors_hold_no_secret(oxigraph_url):
             assert not any(secret in said for secret in ("ter22", "opensesame", "YW5uOmh1bnRlcjIy"))
 
 
+@pytest.mark.parametrize("parameter", ["key=open+sesame/1==", "key=open%2bsesame", "opensesame"])
+def test_a_key_that_the_server_echoes_is_hidden_in_any_spelling(oxigraph_url, parameter):
+    with proxy(oxigraph_url, guarded("another")) as server, pytest.raises(StoreError, match="401") as caught:
+        read_links(open_store(f"{server.url}?{parameter}"))
+    assert "sesame" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["ann:secret@host/query", " http://ann:secret@host/query", "host:7878?key=secret", "example.org/data/sparql"],
+)
+def test_a_mistyped_url_is_no_folder_and_shows_no_secret(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="start a URL with http") as caught:
+        open_store(name, create=True)
+    assert "secret" not in str(caught.value)
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_password_is_not_sent_in_the_clear_if_digest_is_demanded(oxigraph_url):
     with proxy(oxigraph_url, guarded(BASIC)) as server, pytest.raises(StoreError, match="401"):
         read_links(open_store(server.url.replace("//", "//ann:x@"), Connection(auth="digest")))

@@ -46,6 +46,19 @@ def test_named_graphs_limit_the_read_but_accepted_facts_always_count(any_store):
         read_links(any_store, [MORE + "e"])
 
 
+def test_the_default_graph_alone_is_told_from_a_union_with_empty_graphs(union_url):
+    with open_store(union_url) as store:
+        store.update(f"CREATE GRAPH <{DATA}1> ; CREATE GRAPH <{DATA}2>")
+        store.add(MORE, ntriples(facts(5, start=5)))
+        store.add(None, ntriples(facts(5)))
+        assert spelled(read_links(store, ["default"])) == facts(5)
+
+
+def test_virtuoso_has_no_default_graph_to_read(virtuoso_url):
+    with pytest.raises(InputError, match="no default graph"):
+        read_links(open_store(virtuoso_url), ["default"])
+
+
 def test_many_graphs_are_read_together(any_store):
     for number in range(MANY_GRAPHS + 1):
         any_store.add(f"{DATA}{number}", ntriples(facts(2, start=number)))
@@ -106,6 +119,12 @@ def test_odd_text_stays_text(any_store):
     any_store.update(bind(insert, graph=DATA, s=EX + "a", p=LABEL, text=ox.Literal(ODD_TEXT)))
     any_store.add(DATA, f"<{EX}b> <{LABEL}> {ox.Literal(ODD_TEXT)} .\n".encode())
     assert read_labels(any_store, [EX + "a", EX + "b"]) == {EX + "a": ODD_TEXT, EX + "b": ODD_TEXT}
+
+
+def test_odd_text_is_replaced_as_text(any_store):
+    for text in ("plain", ODD_TEXT, "plain"):
+        replace_graph(any_store, OUT, f"<urn:kgc:rule:1> <{LABEL}> {ox.Literal(text)} .\n".encode())
+        assert content(any_store, OUT) == {("urn:kgc:rule:1", LABEL, text)}
 
 
 def test_labels_and_prefixes_of_a_loaded_file(any_store, tmp_path):

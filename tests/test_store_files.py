@@ -101,6 +101,11 @@ def test_named_graphs_are_kept_and_a_folder_gives_its_files(tmp_path):
     assert len(read_file_links([tmp_path]).triples) == 2
 
 
+def test_a_prefixed_name_is_not_taken_for_the_iri_of_a_graph(tmp_path):
+    with pytest.raises(InputError, match="in full"):
+        loaded(written(tmp_path, "a.ttl", f"@prefix ex: <{EX}> . ex:a ex:p ex:b ."), graph="ex:data")
+
+
 def test_what_an_n3_formula_quotes_is_not_asserted(tmp_path):
     path = written(tmp_path, "a.n3", f"@prefix : <{EX}> . :ann :believes {{ :earth :is :flat }} .")
     assert [predicate for _, predicate, _ in loaded(path)] == [EX + "believes"]
@@ -120,7 +125,10 @@ BOMB = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ("a.rdf", XML.replace("&ex;&#x65e5;", "http://a b"), r"a\.rdf, line 4"),
         ("a.rdf", XML.replace("]>", f'<!ENTITY e0 "ha">{BOMB} ]>'), "expands past"),
         ("a.rdf", XML.replace("]>", '<!ENTITY x SYSTEM "other.xml"> ]>'), "is external"),
+        ("a.rdf", XML.replace(f"[ <!ENTITY ex '{EX}'> ]", 'SYSTEM "ex.dtd"'), "line 2: its DTD is external"),
         ("a.jsonld", JSON_LD.replace('"@id"', "@id", 1), r"a\.jsonld, line 2"),
+        ("a.jsonld", JSON_LD.replace("knows", "knows well"), "malformed IRI .*knows well"),
+        ("a.jsonld", json.dumps([{"@id": EX + key, "@type": EX + "T"} for key in ("a", "b c")]), "malformed IRI .*b c"),
         ("a.json", '{"name": "no linked data"}', "no triples"),
         ("a.nt.gz", gzip.compress(NTRIPLES.encode() * 200)[:-20], "cut off"),
         ("a.csv", "a,b", "--format"),

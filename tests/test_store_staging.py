@@ -92,6 +92,33 @@ def test_recovery_does_not_overwrite_what_someone_has_put_there_since(oxigraph_u
     assert content(store, GUESSES) == facts(2)
 
 
+def test_a_check_during_a_swap_takes_nothing_from_it(oxigraph_url, monkeypatch):
+    store, doctor = open_store(oxigraph_url), open_store(oxigraph_url)
+    replace_graph(store, OUT, ntriples(OLD))
+    copy = store.copy
+    monkeypatch.setattr(store, "copy", lambda *graphs: (check_writable(doctor, OUT), copy(*graphs)))
+    replace_graph(store, OUT, ntriples(NEW))
+    assert content(store, OUT) == NEW
+
+
+def test_a_note_is_foreign_also_once_records_were_taken_out(any_store):
+    replace_graph(any_store, OUT, ntriples(OLD))
+    any_store.update(f"DELETE DATA {{ GRAPH <{OUT}> {{ {ntriples(records(2, 'old')).decode()} }} }}")
+    check_writable(any_store, OUT)
+    for graph in (OUT, GUESSES):
+        any_store.add(graph, f'<urn:kgc:prediction:3> <{rdflib.RDFS.comment}> "doubtful" .\n'.encode())
+        with pytest.raises(StoreError, match="did not write"):
+            replace_graph(any_store, graph, ntriples(NEW))
+
+
+def test_a_dump_that_has_predictions_among_its_graphs_is_not_rewritten(tmp_path):
+    with open_output(path := tmp_path / "dump.nq") as file:
+        replace_graph(file, OUT, ntriples(OLD))
+    path.write_text(path.read_text() + f"<{EX}a> <{EX}p> <{EX}b> <{DATA}> .\n")
+    with pytest.raises(InputError, match="did not write"):
+        open_output(path)
+
+
 def test_a_note_on_a_prediction_is_foreign_but_a_removal_is_not(tmp_path):
     with open_store(tmp_path, create=True) as store:
         replace_graph(store, OUT, ntriples(OLD))

@@ -7,14 +7,16 @@ import numpy as np
 
 from kgc_store.errors import KgcError
 from kgc_store.graph import Reading, close_types
+from kgc_store.job.definition import Job
 from kgc_store.job.source import read_knowledge
 from kgc_store.progress import Progress, silent
-from kgc_store.publish.output import Output
+from kgc_store.publish.graphs import graphs_to_fill
+from kgc_store.publish.predictions import recorded
+from kgc_store.publish.publication import Run
 from kgc_store.publish.staging import check_writable
-from kgc_store.store import Connection, Store, open_output, open_store
+from kgc_store.store import Store
 from kgc_store.store.connection import redact
 from kgc_store.store.endpoint import EndpointStore
-from kgc_store.store.opening import Location
 from kgc_store.store.sources import source_graphs
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
@@ -27,9 +29,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def examine(
-    location: Location, connection: Connection, reading: Reading, output: Output, progress: Progress = silent
-) -> list[Finding]:
+def examine(job: Job, progress: Progress = silent) -> list[Finding]:
     """Run every check; one that fails does not stop the others. Only a probe triple is written, and removed."""
     findings: list[Finding] = []
 
@@ -40,12 +40,12 @@ def examine(
             findings.append(Finding(name, FAILED, str(error)))
         return findings[-1].verdict != FAILED
 
-    with open_store(location, connection) as store:
+    with job.open_source() as store:
         if not passes("connection", _connection(store)):
             return findings
         passes("graphs", _graphs(store))
-        passes("facts", _data(store, reading, progress))
-    passes("writing", _writing(location, connection, output))
+        passes("facts", _data(store, job.reading, progress))
+    passes("writing", _writing(job))
     return findings
 
 
@@ -83,9 +83,11 @@ def _data(store: Store, reading: Reading, progress: Progress) -> Iterator[Findin
         yield Finding("schema", WARNING, f"{coverage}; load rdfs:domain and rdfs:range axioms for λ to use")
 
 
-def _writing(location: Location, connection: Connection, output: Output) -> Iterator[Finding]:
-    with open_output(output.output_file or output.output_store or location, connection) as store:
-        check_writable(store, output.output_graph)
+def _writing(job: Job) -> Iterator[Finding]:
+    output = job.output
+    with job.open_output() as store:
+        for graph in graphs_to_fill(store, output.graphs, Run(settings=recorded(output))):
+            check_writable(store, graph)
         how = f"in {store.location}"
         if isinstance(store, EndpointStore):
             upload = redact(store.uploader.url) if store.uploader.url else "INSERT DATA"

@@ -30,6 +30,10 @@ def staging_graph(graph: str) -> str:
     return STAGING + _key(graph)
 
 
+def _probe_graph(graph: str) -> str:
+    return staging_graph(graph) + ":probe"
+
+
 def _key(graph: str) -> str:
     return hashlib.sha256(iri(graph).value.encode()).hexdigest()[:16]
 
@@ -46,13 +50,16 @@ def replace_graph(store: Store, graph: str, ntriples: bytes) -> None:
         store.add(staging, content)
         _verify(store, staging, size, "the previous results are kept")
     except StoreError:
-        _tidy(store, staging)
+        with suppress(StoreError):  # the first error is the one to report, and the next run clears the graph
+            store.drop(staging)
         raise
     _swap(store, graph, size)
 
 
 def recover(store: Store, graph: str) -> None:
     """Finish a swap that a crash interrupted, and clear what it left. Writes nothing if nothing is left."""
+    if store.holds(probe := _probe_graph(graph)):
+        store.drop(probe)
     staging = staging_graph(graph)
     if not store.holds(staging):
         return
@@ -71,16 +78,18 @@ def is_intact(store: Store, graph: str) -> bool:
 
 
 def check_writable(store: Store, graph: str) -> None:
-    """Raise now what `replace_graph` would raise after the training: no access, or foreign data in the graph."""
-    recover(store, graph)
+    """Raise now what `replace_graph` would raise after the training: no access, or foreign data in the graph.
+
+    The staging graph is left alone. A run may be about to copy it, and a COPY from nothing empties its target.
+    """
     _refuse_foreign(store, graph)
-    staging = staging_graph(graph)
-    store.add(staging, f"<{staging}> <urn:kgc:probe> <{staging}> .\n".encode())
+    probe = _probe_graph(graph)
+    store.add(probe, f"<{probe}> <urn:kgc:probe> <{probe}> .\n".encode())
     try:
-        _verify(store, staging, 1, "nothing was changed")
+        _verify(store, probe, 1, "nothing was changed")
     finally:
-        store.drop(staging)
-    _verify(store, staging, 0, "nothing else was changed")
+        store.drop(probe)
+    _verify(store, probe, 0, "nothing else was changed")
 
 
 def drop_graph(store: Store, graph: str) -> None:
@@ -115,15 +124,22 @@ def _seal(store: Store, home: str, graph: str) -> _Seal | None:
 def _refuse_foreign(store: Store, graph: str) -> None:
     if graph in (ACCEPTED, PREFIX_GRAPH) or graph.startswith(STAGING):
         raise InputError(f"the graph {graph} has another purpose; name another output graph")
-    if not store.holds(graph):
-        return
-    seal = _seal(store, graph, graph)
-    found = store.number(query_text("store/count-plain", graph=graph, staging=staging_graph(graph)))
-    if found > (seal.plain if seal else 0) or (seal and store.count(graph) > seal.triples):
+    if store.holds(graph) and _has_foreign(store, graph):
         raise StoreError(
             f"the graph {graph} holds triples that kgc did not write; move them to another graph, "
             "or name another output graph"
         )
+
+
+def _has_foreign(store: Store, graph: str) -> bool:
+    seal = _seal(store, graph, graph)
+    plain = store.number(query_text("store/count-plain", graph=graph, staging=staging_graph(graph)))
+    if plain > (seal.plain if seal else 0):
+        return True
+    if seal and (size := store.count(graph)) >= seal.triples:
+        return size > seal.triples
+    # Verdicts take records out, which leaves room under the seal's count for someone's notes on the others.
+    return store.number(query_text("store/count-notes", graph=graph)) > 0
 
 
 def _swap(store: Store, graph: str, size: int) -> None:
@@ -139,8 +155,3 @@ def _verify(store: Store, graph: str, size: int, outcome: str) -> None:
             f"{store.location} confirmed a write, but shows {found:,} triples in {graph} instead of {size:,}, so "
             f"{outcome}; check that --update-url belongs to this store, and that the user may read that graph"
         )
-
-
-def _tidy(store: Store, staging: str) -> None:
-    with suppress(StoreError):  # the first error is the one to report, and the next run clears the graph
-        store.drop(staging)

@@ -4,7 +4,7 @@ import base64
 import os
 import re
 from pathlib import Path
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
 from urllib.request import HTTPDigestAuthHandler, HTTPPasswordMgr, Request, parse_http_list, parse_keqv_list
 
 from kgc_store.errors import InputError, StoreError
@@ -76,7 +76,8 @@ class Credentials:
 
 def scrub(text: str, secrets: list[str], urls: list[str]) -> str:
     """A server's words as one short line, without the secrets that it may echo."""
-    secrets = secrets + [value for url in urls for _, value in parse_qsl(urlsplit(url).query) if len(value) > 5]
+    keys = [part.split("=", 1)[-1] for url in urls for part in urlsplit(url).query.split("&")]
+    secrets = secrets + [spelled for key in keys if len(key) > 5 for spelled in (key, unquote(key), unquote_plus(key))]
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
     return " ".join("".join(char if char.isprintable() else " " for char in text).split())[:240]

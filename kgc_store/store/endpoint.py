@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from kgc_store.errors import InputError, StoreError
 from kgc_store.progress import Progress
@@ -85,7 +86,8 @@ class EndpointStore(Store):
         """Many servers show the union of all graphs as the default graph, our own output included."""
         if not self.protocol.layout.default_graph:
             return []
-        samples = [graph for graph in [*left_out, *others[:2]] if is_iri(graph) and self.holds(graph)]
+        own, other = (filter(self.holds, filter(is_iri, graphs)) for graphs in (left_out, others))
+        samples = [*own, *islice(other, 2)]
         if not samples or any(self.ask(query_text("store/kept-apart", graph=graph)) for graph in samples):
             return [Scope.of(None)]
         return [Scope("default-only"), *(Scope("also-default", {"graph": graph}) for graph in left_out)]

@@ -97,11 +97,16 @@ class Spool:
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise InputError(f"{name} is saved as UTF-16; save it as UTF-8")
         self._convert(raw, syntax, path, name, output)
-        if syntax == ox.RdfFormat.JSON_LD and not output.tell() and re.search(rb'"[^@]\w*"\s*:', head):
-            raise InputError(f"{name} is JSON that gives no triples; JSON-LD needs an @context for its keys")
+        if syntax == ox.RdfFormat.JSON_LD:
+            _refuse_dropped(Text(raw, name), name, self._base_of(path))
+            if not output.tell() and re.search(rb'"[^@]\w*"\s*:', head):
+                raise InputError(f"{name} is JSON that gives no triples; JSON-LD needs an @context for its keys")
+
+    def _base_of(self, path: Path) -> str:
+        return self._base or (Path.cwd().as_uri() + "/" if str(path) == "-" else path.resolve().as_uri())
 
     def _convert(self, raw: IO[bytes], syntax: ox.RdfFormat, path: Path, name: str, output: IO[bytes]) -> None:
-        base = self._base or (Path.cwd().as_uri() + "/" if str(path) == "-" else path.resolve().as_uri())
+        base = self._base_of(path)
         try:
             parser = ox.parse(Text(raw, name), syntax, base_iri=base)  # type: ignore[arg-type]
             quads: Any = parser
@@ -133,6 +138,16 @@ def _guess(path: Path, name: str, head: bytes) -> ox.RdfFormat:
             return ox.RdfFormat.RDF_XML
         return ox.RdfFormat.JSON_LD if re.match(rb'\s*(\[\s*)?\{\s*"', head) else ox.RdfFormat.TRIG
     return syntax
+
+
+def _refuse_dropped(text: Text, name: str, base: str) -> None:
+    """JSON-LD drops a triple with a malformed IRI or language tag in silence. In any other syntax it is an error."""
+    for quad in ox.parse(text, ox.RdfFormat.JSON_LD, base_iri=base, lenient=True):  # type: ignore[arg-type]
+        if "://" in quad.predicate.value:  # others may be keys that the context leaves out on purpose
+            try:
+                next(ox.parse(f"{quad} .", ox.RdfFormat.N_QUADS))
+            except SyntaxError:
+                raise InputError(f"{name} has a malformed IRI or language in {str(quad)[:300]}; correct it") from None
 
 
 def _line_of_error(lines: Lines, syntax: ox.RdfFormat, base: str) -> int:

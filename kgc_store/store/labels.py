@@ -8,6 +8,7 @@ import pyoxigraph as ox
 from kgc_store.store.base import Store
 from kgc_store.store.links import is_iri
 from kgc_store.store.texts import query_text
+from kgc_store.vocabulary import KGC, OWL, RDF, RDFS, SCHEMA_ORG, SHACL
 
 PREFIX_GRAPH = "urn:kgc:prefixes"
 USUAL_PREFIXES = {
@@ -16,20 +17,20 @@ USUAL_PREFIXES = {
     "dc": "http://purl.org/dc/elements/1.1/",
     "dcterms": "http://purl.org/dc/terms/",
     "foaf": "http://xmlns.com/foaf/0.1/",
-    "kgc": "urn:kgc:",
-    "owl": "http://www.w3.org/2002/07/owl#",
+    "kgc": KGC,
+    "owl": OWL,
     "prov": "http://www.w3.org/ns/prov#",
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
-    "schema": "https://schema.org/",
-    "sh": "http://www.w3.org/ns/shacl#",
+    "rdf": RDF,
+    "rdfs": RDFS,
+    "schema": SCHEMA_ORG[0],
+    "sh": SHACL,
     "skos": "http://www.w3.org/2004/02/skos/core#",
     "wd": "http://www.wikidata.org/entity/",
     "wdt": "http://www.wikidata.org/prop/direct/",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
 _FIXED = ("kgc", "owl", "prov", "rdf", "rdfs", "xsd")
-_BEST_LABELS = (USUAL_PREFIXES["rdfs"] + "label", USUAL_PREFIXES["skos"] + "prefLabel")
+_BEST_LABELS = (RDFS + "label", USUAL_PREFIXES["skos"] + "prefLabel")
 _BATCH = 1000  # Virtuoso refuses VALUES of 5,000
 
 

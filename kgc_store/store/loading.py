@@ -13,7 +13,7 @@ from kgc_store.store.base import Store
 from kgc_store.store.connection import Connection
 from kgc_store.store.embedded import EmbeddedStore
 from kgc_store.store.files import Spool, rdf_files
-from kgc_store.store.labels import remember_prefixes
+from kgc_store.store.labels import USUAL_PREFIXES, remember_prefixes
 from kgc_store.store.links import Collector, Links, merge
 from kgc_store.store.opening import Location, open_store
 from kgc_store.store.texts import iri
@@ -40,6 +40,8 @@ def load_files(
             progress("parsing", done, len(files))
             spool.add(path)
         progress("parsing", len(files), len(files))
+        if graph and "://" not in graph and graph.partition(":")[0] in USUAL_PREFIXES | spool.prefixes:
+            raise InputError(f"the graph {graph} is a prefixed name; give --graph its IRI in full")
         opened = nullcontext(location) if isinstance(location, Store) else open_store(location, connection, create=True)
         with opened as store:
             if isinstance(store, EmbeddedStore):

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 Location: TypeAlias = "str | Path | ox.Store | rdflib.Graph | Store"
 
+# What a URL has and a folder hardly ever: a scheme, a port, a login, a parameter, or a host before an endpoint's name.
+_LIKE_A_URL = re.compile(
+    r"^\s*\w{2,}:/|^[^/]*:\d+(/|$)|:[^/]*@|\?[\w-]+=|^(localhost|[\w-]+(\.[\w-]+)+)/(.*/)?(sparql|query)/?$"
+)
+
 
 def open_store(location: Location, connection: Connection | None = None, *, create: bool = False) -> Store:
     """Open a folder, an http(s) query URL, a `pyoxigraph.Store`, or an rdflib `Graph` or `Dataset`.
@@ -57,7 +62,7 @@ def _folder(text: str) -> Path:
     path = Path(text).expanduser()
     if not text.strip():
         raise InputError("the store's name is empty; give a folder or an http(s) URL")
-    if not path.exists() and re.match(r"\w{2,}:/|[^/]*:\d+(/|$)", text):
+    if not path.exists() and _LIKE_A_URL.search(text):
         name = redact(text if "://" in text else f"://{text}").removeprefix("://")
-        raise InputError(f"{name} is neither a folder nor an http(s) URL; start a URL with http:// or https://")
+        raise InputError(f"{name!r} is neither a folder nor an http(s) URL; start a URL with http:// or https://")
     return path

@@ -12,7 +12,7 @@ from kgc_store.files import replacing
 from kgc_store.store.embedded import EmbeddedStore
 from kgc_store.store.files import Spool, syntax_of
 from kgc_store.store.labels import USUAL_PREFIXES
-from kgc_store.store.sources import STAGING
+from kgc_store.store.sources import STAGING, own_graphs
 from kgc_store.store.streams import COMPRESSIONS
 from kgc_store.store.texts import iri, query_text
 
@@ -38,7 +38,7 @@ class FileStore(EmbeddedStore):
         seals = self.select(query_text("store/file-seals")).rows
         if len(seals) == 1 and not self._syntax.supports_datasets:
             self.oxigraph.update(query_text("store/move-default", graph=seals[0][0]))
-        elif spool.statements and (self.count(None) or not self.select(query_text("store/seals"))):
+        elif self.count(None) or set(names := self.graph_names()) - own_graphs(self, names):
             raise InputError(f"{self._path} holds data that kgc did not write; name another file")
 
     def update(self, text: str, *, idempotent: bool = False) -> None:

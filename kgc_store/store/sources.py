@@ -9,8 +9,8 @@ from kgc_store.progress import Progress, silent
 from kgc_store.store.base import Scope, Store
 from kgc_store.store.links import Links, is_iri, merge
 from kgc_store.store.texts import query_text
+from kgc_store.vocabulary import KGC
 
-OWN = "urn:kgc:"
 ACCEPTED = "urn:kgc:accepted"
 STAGING = "urn:kgc:staging:"
 MANY_GRAPHS = 16
@@ -32,7 +32,7 @@ def own_graphs(store: Store, names: Sequence[str]) -> set[str]:
     seals = [(home.value, graph.value) for home, graph in store.select(query_text("store/seals"))]
     # A seal that someone copied into another graph says nothing about that graph.
     sealed = {graph for home, graph in seals if home == graph or home.startswith(STAGING)}
-    return (sealed | {name for name in names if name.startswith(OWN)}) - {ACCEPTED}
+    return (sealed | {name for name in names if name.startswith(KGC)}) - {ACCEPTED}
 
 
 def source_graphs(store: Store) -> tuple[list[str], list[str]]:
@@ -50,12 +50,15 @@ def read_links(store: Store, graphs: Sequence[str] = (), progress: Progress = si
     sources, left_out = source_graphs(store)
     chosen = _chosen(store, graphs, sources, left_out) if graphs else sources
     if not graphs and (len(chosen) > MANY_GRAPHS or not all(map(is_iri, chosen))):
-        scopes = [Scope("all-named", {"left_out": [OWN, *left_out]})]  # Oxigraph finds nothing NOT IN ()
+        scopes = [Scope("all-named", {"left_out": [KGC, *left_out]})]  # Oxigraph finds nothing NOT IN ()
     else:
         chosen = [graph for graph in chosen if store.holds(graph)]
         scopes = [Scope.of(graph) for graph in chosen]
     if not graphs or "default" in graphs:
-        scopes += store.default_scopes(left_out, sources)
+        default = store.default_scopes(left_out, sources)
+        if graphs and not default:
+            raise InputError(f"{store.kind} has no default graph; name a graph with --graph IRI, or leave --graph out")
+        scopes += default
     links = merge(store.read(scopes, progress))
     links.graphs = list(filter(is_iri, chosen))
     return links

@@ -95,6 +95,10 @@ def plain_xml(text: Text, name: str, output: IO[bytes]) -> None:
             cause = "is external" if value is None else f"expands past {MOST_ENTITY_TEXT:,} characters"
             raise InputError(f"{name}, line {parser.CurrentLineNumber}: the entity {entity} {cause}; write it out")
 
+    def refuse_outside() -> int:
+        # Expat would put nothing in the place of each entity that the other file declares.
+        raise InputError(f"{name}, line {parser.CurrentLineNumber}: its DTD is external; paste the entities in")
+
     def start(tag: str, attributes: list[str]) -> None:
         nonlocal line
         pairs = "".join(
@@ -104,6 +108,7 @@ def plain_xml(text: Text, name: str, output: IO[bytes]) -> None:
         line = parser.CurrentLineNumber
 
     parser.EntityDeclHandler = declare
+    parser.NotStandaloneHandler = refuse_outside
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda tag: parts.append(f"</{tag}>")
     parser.CharacterDataHandler = lambda data: parts.append(escape(data, {"\n": "&#10;", "\r": "&#13;"}))
