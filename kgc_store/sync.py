@@ -129,7 +129,7 @@ class _Sync:
         graphs = self.job.output.graphs
         with self.job.open_output() as store:
             for graph in graphs_to_fill(store, graphs, run):
-                if not self.dry_run and graph != graphs.history:
+                if not self.dry_run:
                     check_writable(store, graph)
             return self.past.publication(self.state, store, graphs)
 

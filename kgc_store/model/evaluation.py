@@ -37,11 +37,11 @@ def evaluate(
     valid = np.random.default_rng(seed).permutation(valid)
     shortlists, cards = None, None
     with working(learning.threads, learning.time_budget, progress) as effort:
-        fitted = fit(graph, valid, recipe, seed, effort.share(0.45 if learning.rerank else 0.9))
+        fitted = fit(graph, valid, recipe, seed, effort.share(0.35 if learning.rerank else 0.9))
         if learning.rerank:
             learned = learn_beside(fitted, graph, seed, effort.share(0.3))
             usable = valid[~unseen(graph, valid)]
-            queries, rows = shortlisted(learned.evidence(graph), usable, test, effort)
+            queries, rows = shortlisted(learned.evidence(graph), usable, test, effort.share(0.75))
             shortlists = rerank(queries, rows, usable, 2 * graph.n_predicates, seed, effort)
             del queries, rows
             cards = report_cards(graph, learned, valid, test, seed, effort.share(0.6))

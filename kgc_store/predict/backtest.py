@@ -27,7 +27,7 @@ _MOST_ROWS = 2_000_000
 def run_trial(graph: Graph, learned: Learned, held: Ints, effort: Effort, keep_all: bool = False) -> Trial:
     """`held` are facts outside the graph, which `learned` has not been trained on."""
     evidence = learned.evidence(graph)
-    triples = open_candidates(evidence, effort.share(0.5))
+    triples = open_candidates(evidence, effort if keep_all else effort.share(0.5))
     if len(triples) > _MOST_ROWS and not keep_all:  # a sample of subjects, so that their slots stay whole
         chosen = np.random.default_rng(0).random(graph.n_entities) < _MOST_ROWS / len(triples)
         triples, held = triples[chosen[triples[:, 0]]], held[chosen[held[:, 0]]]

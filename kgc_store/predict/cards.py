@@ -40,9 +40,15 @@ def by_frequency(graph: Graph) -> tuple[Ints, Floats]:
 
 
 def report_cards(graph: Graph, learned: Learned, valid: Ints, test: Ints, seed: int, effort: Effort) -> Cards | None:
-    """The ranker is fitted to `valid`. Those facts and the graph's count as known, neither right nor wrong."""
-    trial = run_trial(graph, learned, valid, effort.share(0.8), keep_all=True)
-    if trial.labels.sum() < LEAST_FOUND:
+    """The ranker is fitted to `valid`. Those facts and the graph's count as known, neither right nor wrong.
+
+    None if there are too few facts or too little time: a card from some of the candidates would mislead.
+    """
+    if effort.seconds_left <= 0:
+        return None
+    part = effort.share(0.8)
+    trial = run_trial(graph, learned, valid, part, keep_all=True)
+    if trial.labels.sum() < LEAST_FOUND or part.seconds_left <= 0:
         return None
     scores = trial.judge(graph, None, seed, effort)[1]
     cards = Cards({}, {p: {} for p in np.unique(test[:, 1]).tolist()})

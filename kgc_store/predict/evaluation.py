@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, distinct_rows, flagged, pack, spans
+from kgc_store.arrays import Bools, Floats, Ints, distinct, distinct_rows, flagged, pack, spans
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency, runs
 from kgc_store.learn.effort import Effort
@@ -14,12 +14,13 @@ from kgc_store.learn.penalties import Penalties, outside
 from kgc_store.learn.ranks import count_ranks, map_scores
 from kgc_store.learn.recipe import Fitted
 from kgc_store.predict.candidates import shortlist
-from kgc_store.predict.evidence import Evidence
+from kgc_store.predict.evidence import COLUMNS, Evidence
 from kgc_store.predict.ranker import fit_within_slots
 from kgc_store.predict.selection import top_columns
 from kgc_store.predict.weighing import among
 
 _SHORTLIST = 64
+_CHUNK = 500_000
 _MOST_VALID = 20_000
 _SEMANTIC_DEPTHS = (1, 3, 10)
 
@@ -46,8 +47,16 @@ def shortlisted(evidence: Evidence, valid: Ints, test: Ints, effort: Effort) -> 
     """The shortlists of both splits' slots, and their rows. Of `test`, only the questions are looked at."""
     slots = distinct_rows(both_ways(np.concatenate([valid[:_MOST_VALID], test]))[:, :2])
     queries = shortlist(evidence, slots, _SHORTLIST, effort)
-    effort.progress("evidence", 0, 1)
-    return queries, evidence.describe(queries, effort)[0]
+    # Whole predicates at a time. Where a time budget ends this early, the rest are ranked by f_S.
+    chunk_of = (np.cumsum(np.bincount(queries[:, 1] >> 1)) // _CHUNK)[queries[:, 1] >> 1]
+    rows, done = np.empty((len(queries), 2 * len(COLUMNS)), np.float16), np.zeros(len(queries), bool)
+    for n, chunk in enumerate(chunks := distinct(chunk_of)):
+        if n and effort.seconds_left <= 0:
+            return queries[done], rows[done]
+        own = chunk_of == chunk
+        rows[own], done[own] = evidence.describe(queries[own], effort)[0], True
+        effort.progress("evidence", n + 1, len(chunks))
+    return queries, rows
 
 
 def rerank(queries: Ints, rows: Floats, valid: Ints, n_relations: int, seed: int, effort: Effort) -> Shortlists | None:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from kgc_store.errors import InputError
 from kgc_store.settings import Settings, between, setting
+from kgc_store.vocabulary import KGC
 
-KGC = "urn:kgc:"
 PREDICTIONS = KGC + "predictions"
 
 _ABSOLUTE_IRI = re.compile(r"[A-Za-z][\w+.-]*:[^\x00-\x20<>\"{}|\\^`]+")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from pyoxigraph import Literal
 
-from kgc_store.publish.output import KGC, Graphs, digest
+from kgc_store.publish.output import Graphs, digest
 from kgc_store.publish.publication import Publication, Record, Run, Triple
-from kgc_store.vocabulary import RDF, RDFS
+from kgc_store.vocabulary import KGC, RDF, RDFS
 
 if TYPE_CHECKING:
     from kgc_store.model import Rule
