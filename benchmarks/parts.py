@@ -29,15 +29,16 @@ def parts(folder: Path, effort: Effort) -> dict[str, str]:
     """top / all of one backtest's candidates, ordered by more and more of their evidence."""
     graph = whole(folder).worded
     trial, _, _ = backtest(graph, Recipe("complex"), 0, effort, None)
+    fair = ~trial.moot  # a real run never makes those guesses
     f = trial.rows[:, columns("embeddings", "score")].mean(axis=1, dtype=np.float32)
     orders, used = {"f": f, "f_S": f - trial.rows[:, columns("schema", "penalty")].sum(axis=1)}, ()
     for title, more in ADDED.items():
         used += more
         rows = trial.rows[:, [part in used for part, _ in 2 * COLUMNS]]
-        ranker = fit_across_slots(rows, trial.triples, trial.labels, graph.n_predicates, 0, effort)
+        ranker = fit_across_slots(rows, trial.triples, trial.labels, graph.n_predicates, 0, effort, used=fair)
         orders[title] = ranker.scores_by(folds_of(trial.triples), rows, trial.triples[:, 1], effort)
     orders["+ rivals"] = trial.judge(graph, None, 0, effort)[1]
-    cards = {title: report_card(scores, trial.labels, len(trial.held)) for title, scores in orders.items()}
+    cards = {title: report_card(scores[fair], trial.labels[fair], len(trial.held)) for title, scores in orders.items()}
     return {title: f"{card['top']:.2f} / {card['all']:.3f}" for title, card in cards.items()}
 
 
