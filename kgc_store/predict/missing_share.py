@@ -14,6 +14,7 @@ from kgc_store.arrays import Bools, Floats, Ints
 ASSUMED_MISSING = 0.05
 _SURE = 0.93  # the share of even the surest candidates that is taken to be true
 _MOST_MISSING = 0.6
+_BELIEVED = (1.35, 1.8)
 
 
 @dataclass(frozen=True)
@@ -81,4 +82,6 @@ def estimate_missing(outcomes: Outcomes, order: Ints) -> tuple[float, str]:
     ends = np.searchsorted(np.cumsum(outcomes.labels[order]), wanted)
     levels = [level for end in ends[ends < len(order)] if (level := _level(outcomes, order[:end]))]
     share = float(np.mean(levels)) if levels else 0
-    return (share, "estimated") if share > ASSUMED_MISSING else (ASSUMED_MISSING, "assumed")
+    # A level just above the assumption is as likely a pattern with exceptions, so belief in it grows with the gap.
+    belief = float(np.interp(share / ASSUMED_MISSING, _BELIEVED, (0, 1)))
+    return ASSUMED_MISSING + belief * (share - ASSUMED_MISSING), "estimated" if belief else "assumed"

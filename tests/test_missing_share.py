@@ -1,0 +1,33 @@
+"""The estimate of the missing share, on made-up backtests."""
+
+import numpy as np
+import pytest
+
+from kgc_store.predict.missing_share import Outcomes, estimate_missing
+
+
+def estimate(missing, true=1.0, predicates=3, copies=False):
+    """The surest 8,000 candidates are this often true, and as many after them never are."""
+    rng = np.random.default_rng(0)
+    held = 0.05 * (1 - missing)
+    labels = np.append(rng.random(8000) < held / (held + missing / true), np.zeros(8000, bool))
+    outcomes = Outcomes(labels, rng.integers(predicates, size=16_000), np.full(16_000, copies), 8000, 0.05, 1)
+    return estimate_missing(outcomes, np.arange(16_000))
+
+
+@pytest.mark.parametrize("missing", [0, 0.02, 0.1, 0.3])
+def test_a_clear_level_gives_about_the_share_and_hardly_more(missing):
+    share, source = estimate(missing)
+    assert source == "estimated"
+    assert 0.75 * missing <= share <= missing + 0.005
+
+
+@pytest.mark.parametrize(
+    "case", [{"missing": 0.05}, {"missing": 0.05, "true": 0.75}, {"missing": 0.3, "predicates": 1}]
+)
+def test_exceptions_are_not_taken_for_missing_facts(case):
+    assert estimate(**case) == (0.05, "assumed")
+
+
+def test_complete_copies_do_not_make_a_store_look_complete():
+    assert estimate(0, copies=True) == (0.05, "assumed")
