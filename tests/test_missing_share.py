@@ -31,3 +31,10 @@ def test_exceptions_are_not_taken_for_missing_facts(case):
 
 def test_complete_copies_do_not_make_a_store_look_complete():
     assert estimate(0, copies=True) == (0.05, "assumed")
+
+
+def test_a_gentle_slope_is_no_level():
+    rng = np.random.default_rng(0)
+    labels = rng.random(20_000) < np.interp(np.arange(20_000), [0, 400, 2400, 20_000], [0.45, 0.36, 0.32, 0.05])
+    outcomes = Outcomes(labels, rng.integers(3, size=20_000), np.zeros(20_000, bool), 9000, 0.05, 1)
+    assert estimate_missing(outcomes, np.arange(20_000))[0] < 0.055

@@ -78,10 +78,20 @@ def estimate_missing(outcomes: Outcomes, order: Ints) -> tuple[float, str]:
     """The share, and whether it is "estimated" or "assumed". `order` lists the candidates best first."""
     if (share := _below_assumption(outcomes, order)) is not None:
         return share, "estimated"
-    wanted = [max(part * outcomes.n_held, 60) for part in (0.08, 0.2)]
-    ends = np.searchsorted(np.cumsum(outcomes.labels[order]), wanted)
-    levels = [level for end in ends[ends < len(order)] if (level := _level(outcomes, order[:end]))]
+    found = np.cumsum(outcomes.labels[order])
+
+    def tops(parts: tuple[float, ...], least: int) -> list[Ints]:
+        """The best candidates, down to where they include these parts of the held-out facts."""
+        ends = np.searchsorted(found, [max(part * outcomes.n_held, least) for part in parts])
+        return [order[:end] for end in ends[ends < len(order)]]
+
+    levels = [level for top in tops((0.08, 0.2), 60) if (level := _level(outcomes, top))]
     share = float(np.mean(levels)) if levels else 0
+    # A gentle slope can pass for a level. The very surest candidates then show a smaller share, which stands.
+    for top in tops((0.01, 0.02, 0.04), 120):
+        labels = outcomes.labels[top]
+        seen, least = (outcomes.share(_SURE * outcomes.ratio(labels.sum(), (~labels).sum(), k)) for k in (0, -1))
+        share = least if seen < share else share
     # A level just above the assumption is as likely a pattern with exceptions, so belief in it grows with the gap.
     belief = float(np.interp(share / ASSUMED_MISSING, _BELIEVED, (0, 1)))
     return ASSUMED_MISSING + belief * (share - ASSUMED_MISSING), "estimated" if belief else "assumed"
