@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from kgc_store.arrays import Bools, Ints, Sparse, distinct_rows, relation
+from kgc_store.arrays import Bools, Ints, Sparse, distinct_rows, flagged, relation
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -99,6 +99,15 @@ class Graph:
 
     def with_types(self, types: Ints) -> Self:
         return replace(self, types=distinct_rows(types))
+
+    def has_seen(self, triples: Ints) -> Bools:
+        """Which triples have both of their entities in some fact."""
+        seen = flagged(self.n_entities, self.facts[:, ::2])
+        return seen[triples[:, 0]] & seen[triples[:, 2]]
+
+    def looping(self) -> Bools:
+        """By predicate: whether a fact of it links an entity to itself."""
+        return flagged(self.n_predicates, self.facts[self.facts[:, 0] == self.facts[:, 2], 1])
 
     def aliases(self) -> Sparse:
         """(entities, entities): row e lists the entities whose `same` is e."""

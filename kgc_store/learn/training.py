@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, flagged
+from kgc_store.arrays import Floats, Ints
 from kgc_store.errors import LearningError
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency
@@ -29,7 +29,7 @@ class Validation:
     """Held-out facts to steer by: those whose entities the graph has facts about."""
 
     def __init__(self, graph: Graph, held: Ints, seed: int) -> None:
-        self.held = held[flagged(graph.n_entities, graph.facts[:, ::2])[held[:, ::2]].all(axis=1)]
+        self.held = held[graph.has_seen(held)]
         size = int(np.clip(3 * 10**7 // graph.n_entities, 300, 2000))
         self._queries = both_ways(np.random.default_rng(seed).permutation(self.held)[:size])
         self._known = Adjacency.of(np.concatenate([graph.facts, held]), graph.n_entities, graph.n_predicates)

@@ -46,7 +46,7 @@ def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tupl
         )
         fitted = fit(training, steering, recipe, seed, part.share(0.6))
         recipe, evidence = fitted.recipe, learn_beside(fitted, rest, seed, part.share(0.6)).evidence(rest)
-        held = held[flagged(graph.n_entities, training.facts[:, ::2])[held[:, ::2]].all(axis=1)]
+        held = held[training.has_seen(held)]
         facts.append(held)
         for chunk in blocks(len(held), _CHUNK):
             rows = evidence.describe(forward(held[chunk]), part)[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, distinct, distinct_rows, flagged, pack, spans
+from kgc_store.arrays import Bools, Floats, Ints, distinct, distinct_rows, pack, spans
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency, runs
 from kgc_store.learn.effort import Effort
@@ -122,8 +122,7 @@ def rank_test(
 
 def unseen(graph: Graph, triples: Ints) -> Bools:
     """Which triples have an entity that is in no fact of the graph."""
-    seen = flagged(graph.n_entities, graph.facts[:, ::2])
-    return ~(seen[triples[:, 0]] & seen[triples[:, 2]])
+    return ~graph.has_seen(triples)
 
 
 def metrics(result: Ranks, chosen: Ints | slice = slice(None)) -> dict[str, Any]:

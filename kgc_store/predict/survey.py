@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, flagged
+from kgc_store.arrays import Bools, Floats, Ints
 from kgc_store.graph import Graph, Typing
 from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.effort import Effort, blocks
@@ -51,7 +51,7 @@ class Survey:
         self._slots, self._summaries = slots, Profiles(slots, adjacency, penalties.typing.asserted).summaries(Effort())
         self.norms: Floats = np.sqrt(np.einsum("ij,ij->i", embeddings.entities, embeddings.entities)) + np.float32(1e-9)
         self.renown: Floats = np.log1p(self.degrees)
-        self.looping: Bools = flagged(graph.n_predicates, graph.facts[graph.facts[:, 0] == graph.facts[:, 2], 1])
+        self.looping = graph.looping()
         self._counts = counts.tocsc()
         # An entity without facts or types is only in this graph because it is in one that was held out from.
         self.present = (self.degrees > 0) | (np.diff(penalties.typing.asserted.indptr) > 0)

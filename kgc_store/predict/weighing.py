@@ -52,9 +52,7 @@ def among(triples: Ints, others: Ints) -> Bools:
 def admissible(graph: Graph, typing: Typing, entailment: Entailment, triples: Ints) -> Bools:
     """Which triples may be predictions: new, not entailed, against no axiom, and about no blank node."""
     fine: Bools = ~graph.anonymous[triples[:, ::2]].any(axis=1) & ~entailment.holds(triples)
-    facts = graph.facts
-    looping = facts[facts[:, 0] == facts[:, 2], 1]
-    fine &= (graph.same[triples[:, 0]] != graph.same[triples[:, 2]]) | np.isin(triples[:, 1], looping)
+    fine &= (graph.same[triples[:, 0]] != graph.same[triples[:, 2]]) | graph.looping()[triples[:, 1]]
     fine[fine] = ~vetoed(graph, typing, triples[fine], entailment)
     return fine
 
