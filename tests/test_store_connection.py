@@ -5,6 +5,7 @@ import shutil
 import ssl
 import subprocess
 import traceback
+from pathlib import Path
 
 import pytest
 import servers
@@ -82,6 +83,26 @@ def test_credentials_from_each_source(oxigraph_url, source, tmp_path, monkeypatc
             replace_graph(store, OUT, ntriples(records(3, 1)))
             assert content(store, OUT) == records(3, 1)
             assert store.location == server.url
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "keys", "expected"),
+    [
+        ("--user ann", {"KGC_TOKEN": "t0ken"}, "", BASIC),
+        ("--user ann", {"KGC_TOKEN_FILE": "token"}, "", BASIC),
+        ("", {"KGC_USER": "ann"}, 'token-file = "token"', BASIC),
+        ("", {"KGC_TOKEN": "t0ken"}, 'user = "ann"', "Bearer t0ken"),
+        ("--token-file token", {"KGC_USER": "ann"}, "", "Bearer t0ken"),
+        ("--token-file token --user ann", {}, "", "Bearer t0ken"),
+    ],
+)
+def test_a_user_and_a_token_rank_like_other_settings(kgc, oxigraph_url, monkeypatch, flags, variables, keys, expected):
+    Path("token").write_text("t0ken")
+    Path("kgc.toml").write_text(keys)
+    for name, value in (variables | {"KGC_PASSWORD": SECRET}).items():
+        monkeypatch.setenv(name, value)
+    with proxy(oxigraph_url, guarded(expected)) as server:
+        assert kgc("query", server.url, "ASK {}", *flags.split()) == (0, "true\n", "")
 
 
 def test_errors_hold_no_secret(oxigraph_url):

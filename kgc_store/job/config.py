@@ -16,6 +16,7 @@ from kgc_store.store.connection import is_url
 JOB_FILE = Path("kgc.toml")
 S = TypeVar("S", bound=Settings)
 
+_FILE, _VARIABLE, _FLAG = 1, 2, 3
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes", Path: "a path"}
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -59,14 +60,18 @@ class JobFile:
 
     def resolve(self, group: type[S], flags: Mapping[str, Any]) -> S:
         """The group, from `flags` by key (None if not given), then the environment, then this file."""
-        chosen = {}
+        chosen, ranks = {}, {}
         for each in declared_in(group):
+            name = each.name
             if flags.get(each.key) not in (None, []):
-                chosen[each.name] = tuple(flags[each.key]) if each.repeatable else flags[each.key]
+                chosen[name], ranks[name] = tuple(flags[each.key]) if each.repeatable else flags[each.key], _FLAG
             elif text := os.environ.get(each.variable, "").strip():
-                chosen[each.name] = _from_environment(each, text)
+                chosen[name], ranks[name] = _from_environment(each, text), _VARIABLE
             elif each.key in self.values:
-                chosen[each.name] = self.values[each.key]
+                chosen[name], ranks[name] = self.values[each.key], _FILE
+        if "user" in chosen:  # a user and a token are two answers to one question
+            token = max(ranks.get("token_file", 0), _VARIABLE if os.environ.get("KGC_TOKEN") else 0)
+            chosen.pop("token_file" if ranks["user"] > token else "user", None)
         return group(**chosen)
 
 

@@ -28,7 +28,8 @@ class Credentials:
         parts = urlsplit(url)
         self._user = unquote(parts.username) if parts.username else connection.user
         self._password = unquote(parts.password or "") or _secret(connection.password_file, "KGC_PASSWORD") or ""
-        self._token = "" if parts.username else (_secret(connection.token_file, "KGC_TOKEN") or "").strip()
+        by_password = parts.username or (connection.user and not connection.token_file)
+        self._token = "" if by_password else (_secret(connection.token_file, "KGC_TOKEN") or "").strip()
         if self._token and not re.fullmatch(r"[!-~]+", self._token):
             raise InputError("the token holds a space, a line end or a letter beyond ASCII; give the token alone")
         self._only = connection.auth
