@@ -128,6 +128,16 @@ def test_plain_triples_are_those_above_the_confidence_and_are_not_learned_from(c
     assert sync_store(job).status == "unchanged"
 
 
+def test_a_run_says_how_many_deductions_it_wrote(kgc, countries):
+    assert kgc("sync", countries, *QUICK, "--limit", "1", "--json").json["deductions"] is None
+    out = kgc("sync", countries, *QUICK, "--limit", "1", "--deductions").out
+    found = select(countries, "SELECT * { GRAPH kgc:deductions { ?s ?p ?o FILTER (STRSTARTS(STR(?s), 'http')) } }")
+    assert found
+    assert f"Wrote {len(found):,} deductions to <urn:kgc:deductions>." in out
+    assert kgc("status", countries, "--json").json["runs"][0]["deductions"] == len(found)
+    assert select(countries, "SELECT ?n { GRAPH kgc:runs { ?run kgc:deductionCount ?n } }") == [(str(len(found)),)]
+
+
 def test_the_documentation_has_every_term_and_a_query_that_works(completed):
     job, _, _ = completed
     text = (DOCS / "output.md").read_text(encoding="utf-8")

@@ -49,6 +49,8 @@ def _show_publication(job: Job, publication: Publication, dry_run: bool) -> None
     place = redact(str(output.output_file or output.output_store or ""))
     verb = "Dry run: would write" if dry_run else "Wrote"
     say(f"{verb} {run.written:,} predictions to <{output.output_graph}>{f' in {place}' if place else ''}.")
+    if run.deductions is not None:
+        say(f"{verb} {run.deductions:,} deductions to <{output.graphs.deductions}>.")
     compared = bool(run.previous or run.restores)
     if compared:
         say("Since the last run: " + ", ".join(f"{count:,} {fate}" for fate, count in run.changes.items()) + ".")

@@ -17,7 +17,8 @@ def commit(
     So a full disk stops the run while the store is untouched, and whichever run the store shows, the state knows it.
     """
     progress("publishing", 0, 0)
-    publication = replace(publication, run=replace(publication.run, ended=now()))
+    deduced = None if deductions is None else deductions.count(b"\n")
+    publication = replace(publication, run=replace(publication.run, ended=now(), deductions=deduced))
     history = history.adding(publication.run)
     state.save_publication(publication)
     with job.open_output(WAIT_TO_PUBLISH) as store:

@@ -47,6 +47,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "facts",
         "types",
         "written",
+        "deductions",
         "source_graphs",
         "left_out",
     )

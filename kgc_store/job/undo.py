@@ -33,7 +33,8 @@ def roll_back(job: Job, *, dry_run: bool = False, progress: Progress = silent) -
         # The deductions stay those of the later run, so the next sync has work to do in any case.
         inputs = {"output": ""} if target.run.settings.get("deductions") else {}
         run = replace(target.run, id=fresh.id, started=fresh.started, status=ROLLED_BACK, restores=target.run.id)
-        restored = replace(target, run=replace(run, inputs=run.inputs | inputs)).without(asserted | verdicts.judged)
+        run = replace(run, inputs=run.inputs | inputs, deductions=None)
+        restored = replace(target, run=run).without(asserted | verdicts.judged)
         publication = compare(restored, before, asserted, verdicts.rejected, verdicts.unseen)
         if dry_run:
             return Outcome(run=publication.run, published=before.run, publication=publication, dry_run=True)

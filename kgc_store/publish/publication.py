@@ -60,6 +60,8 @@ class Run:
     facts: int = 0
     types: int = 0
     written: int = 0
+    deductions: int | None = None
+    """Triples in the graph of deductions, if the run wrote one."""
     source_graphs: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)

@@ -152,7 +152,8 @@ def record_triples(record: Record, run: str) -> str:
 def _run(run: Run) -> Iterator[str]:
     node = RUN + run.id
     values: dict[str, Any] = {name: getattr(run, name) for name in ("version", "status", "reason", "facts", "types")}
-    values |= {"written": run.written, **run.learned, **{f"{fate}_count": n for fate, n in run.changes.items()}}
+    values |= {"written": run.written, "deduction_count": run.deductions, **run.learned}
+    values |= {f"{fate}_count": n for fate, n in run.changes.items()}
     yield describe(
         node,
         [
