@@ -24,7 +24,7 @@ from jobs import (
     update,
 )
 
-from kgc_store import Gate, Job, Output, Running, Selection, clean_up, roll_back, saved_model, sync_store
+from kgc_store import Gate, Job, Output, Running, Selection, clean_up, open_store, roll_back, saved_model, sync_store
 from kgc_store.cli.outcomes import show_outcome
 from kgc_store.errors import StateError
 from kgc_store.job.diff import compare
@@ -281,3 +281,33 @@ def test_a_new_store_at_the_old_path_starts_afresh(countries, countries_template
     update(countries, LOSE_HALF)
     outcome = sync_store(quick_job(countries))
     assert (outcome.status, outcome.run.previous, outcome.run.changes["withdrawn"]) == ("published", None, 0)
+
+
+def test_the_state_of_another_store_is_not_taken_for_this_ones(kgc, countries, countries_template, monkeypatch):
+    monkeypatch.setenv("KGC_STATE", "shared")
+    other = shutil.copytree(countries_template, "other")
+    questions = (["predict", other, "Peru", "borders"], ["explain", other, "Peru", "borders", "Chile"])
+
+    def sync(store):
+        return kgc("sync", store, *QUICK, "--limit", "1", "--json").json["run"]
+
+    def check(runs):
+        status = kgc("status", other, "--json")
+        assert [run["run"] for run in status.json["runs"]] == runs
+        assert "its own --state" in status.err
+        assert all("not that of this store" in kgc(*words).error for words in questions)
+
+    sync(countries)
+    check([])
+    own = sync(other)
+    assert [kgc(*words)[::2] for words in (*questions, ["status", other])] == [(0, "")] * 3
+    sync(countries)
+    check([own])
+
+
+def test_status_answers_while_the_store_is_held(kgc, countries):
+    run = sync_store(quick_job(countries)).run
+    with open_store(countries):
+        status = kgc("status", countries, "--json")
+    assert status.json["published_run"] == run.id
+    assert "could not be checked" in status.err

@@ -1,8 +1,8 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from kgc_store.cli.display import command_line, print_json, print_table, say
+from kgc_store.cli.display import command_line, note, print_json, print_table, say
 from kgc_store.cli.options import AsJson
 from kgc_store.cli.outcomes import when
 from kgc_store.job.definition import Job, Running
@@ -24,8 +24,12 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the last runs, what each changed, and the store's track record by confidence."""
+    from kgc_store.job.past import checked_history
+
     job = Job(store, output=output, running=running, connection=connection)
-    history, state = job.history(), job.state
+    (history, doubt), state = checked_history(job), job.state
+    if doubt:
+        note(doubt)
     runs, current = history.runs[::-1][:last], history.current
     track_record = current.track_record if current else []
     if as_json:
@@ -40,19 +44,8 @@ def status(
     _show_reasons(history, runs)
     if track_record:
         say()
-        bands = [
-            (
-                f"{b['from']:.1f} to {b['to']:.1f}",
-                f"{b['proposed']:,}",
-                f"{b['confirmed']:,}",
-                f"{b['rejected']:,}",
-                share,
-            )
-            for b in track_record
-            for share in [f"{b['confirmed'] / max(b['proposed'], 1):.1%}"]
-        ]
         columns = ("confidence", "proposed", "confirmed", "rejected", "confirmed share")
-        print_table(columns, bands, right=columns[1:], title="Track record")
+        print_table(columns, map(_band, track_record), right=columns[1:], title="Track record")
     if state:
         say()
         say(f"State: {state.folder}")
@@ -63,6 +56,11 @@ def _row(run: Run) -> list[str]:
     quality = f"{run.learned['quality']:.3f}" if "quality" in run.learned else ""
     written = f"{run.written:,}" if run.changes else ""
     return [when(run).removesuffix(" UTC"), run.status, f"{run.facts:,}", written, *counts, quality]
+
+
+def _band(band: dict[str, Any]) -> list[str]:
+    counts = [f"{band[name]:,}" for name in ("proposed", "confirmed", "rejected")]
+    return [f"{band['from']:.1f} to {band['to']:.1f}", *counts, f"{band['confirmed'] / max(band['proposed'], 1):.1%}"]
 
 
 def _show_reasons(history: History, runs: list[Run]) -> None:

@@ -8,6 +8,7 @@ from pyoxigraph import Literal, NamedNode
 
 from kgc_store.errors import InputError, StateError
 from kgc_store.job.definition import Job
+from kgc_store.job.past import current_run
 from kgc_store.publish.records import XSD
 from kgc_store.store import Store
 from kgc_store.store.base import Answer, syntax_errors
@@ -25,11 +26,16 @@ Functions = dict[NamedNode, Callable[..., Any]]
 
 
 def model_file(job: Job) -> "Path":
-    state = job.state
-    run = state and state.history().current
-    if not state or not run or not run.model_id or not state.model_file(run.model_id).exists():
-        raise StateError("this job has no saved model; run `kgc sync` first, with the same --state")
-    return state.model_file(run.model_id)
+    """The file of the model that the store's own record names."""
+    state, run = job.state, current_run(job)
+    if state and run and run.model_id and (path := state.model_file(run.model_id)).exists():
+        return path
+    if state and (last := state.history().current) and (not run or run.id != last.id):
+        raise StateError(
+            f"the model in {state.folder} is not that of this store's last run; "
+            "run `kgc sync`, with a --state of its own if another store uses that one"
+        )
+    raise StateError("this job has no saved model; run `kgc sync` first, with the same --state")
 
 
 def saved_model(job: "Job | Location") -> "Model":

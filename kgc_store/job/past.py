@@ -1,7 +1,9 @@
 """Where a job stands. The store says which run is published; the state knows the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from kgc_store.errors import StoreError
+from kgc_store.job.definition import Job
 from kgc_store.job.state import History, State
 from kgc_store.publish.graphs import graphs_to_fill, read_records, read_runs
 from kgc_store.publish.judging import take_out_judged
@@ -9,6 +11,8 @@ from kgc_store.publish.output import Graphs
 from kgc_store.publish.publication import Publication, Run
 from kgc_store.publish.staging import is_intact, recover
 from kgc_store.store import Store
+
+_SECONDS_TO_CHECK = 5
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,31 @@ def recall(state: State, store: Store, graphs: Graphs, *, repair: bool) -> Past:
         if run is published or run.id not in {known.id for known in history.runs}:
             history = history.adding(run)
     return Past(history, False, set_aside)
+
+
+def current_run(job: Job) -> Run | None:
+    """The run that the store shows. A state cannot tell, since another store may have shared it."""
+    graphs = job.output.graphs
+    with job.open_output() as store:
+        return History(read_runs(store, graphs.predictions) or read_runs(store, graphs.history)).current
+
+
+def checked_history(job: Job) -> tuple[History, str | None]:
+    """The job's last runs, and any doubt about its state. A store that is busy or down does not hold this up."""
+    state = job.state
+    if not state or not (history := state.history()).current:
+        return job.history(), None
+    connection = replace(job.connection, retries=0, timeout=min(job.connection.timeout, _SECONDS_TO_CHECK))
+    graphs = job.output.graphs
+    try:
+        with replace(job, running=replace(job.running, wait=0), connection=connection).open_output() as store:
+            published, recorded = read_runs(store, graphs.predictions), read_runs(store, graphs.history)
+    except StoreError as error:
+        return history, f"These runs are from the state, and could not be checked against the store: {error}"
+    stored = History(recorded).adding(published[0]) if published else History(recorded)
+    if stored.current and stored.current.id == history.current.id:
+        return history, None
+    return stored, (
+        f"The state in {state.folder} is not that of this store's last run, so it is passed over. "
+        "If two stores share it, give each its own --state."
+    )

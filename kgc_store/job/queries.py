@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kgc_store.job.definition import Job
-from kgc_store.job.models import calls_functions, query_with, saved_model, sparql_functions
+from kgc_store.job.models import calls_functions, embedded, query_with, saved_model, sparql_functions
 from kgc_store.publish.library import find_query, library, prepare
 from kgc_store.publish.lookup import find_term
 from kgc_store.publish.names import Names
@@ -18,9 +18,11 @@ def run_query(job: Job, query: str, values: Mapping[str, str] | None = None, lim
     with job.open_source() as store:
         names = Names(prefixes(store))
         values = library_values(store, names, values or {}) if query in library() else values
-    text = prepare(text, values or {}, names)
+        text = prepare(text, values or {}, names)
+        if needs_model := calls_functions(text):
+            embedded(store)
     text = text if limit is None else _limited(text, limit)
-    functions = sparql_functions(saved_model(job)) if calls_functions(text) else None
+    functions = sparql_functions(saved_model(job)) if needs_model else None
     with job.open_output() if query in library() else job.open_source() as store:
         answer = query_with(store, text, functions) if functions else store.query(text)
     if isinstance(answer, list):

@@ -13,6 +13,7 @@ from kgc_store.errors import StateError
 from kgc_store.files import replacing
 from kgc_store.job.definition import Job
 from kgc_store.job.models import as_job, saved_model
+from kgc_store.job.past import current_run
 from kgc_store.job.queries import labels_for
 from kgc_store.publish.names import Names
 from kgc_store.publish.publication import Publication, Record
@@ -30,7 +31,7 @@ Parts = Iterator[Element]
 
 def write_report(job: "Job | Location", path: str | Path) -> None:
     job = as_job(job)
-    model, state, run = saved_model(job), job.state, job.history().current
+    model, state, run = saved_model(job), job.state, current_run(job)
     if not (publication := state and run and state.publication(run.id)):
         raise StateError("this job's state has lost the last run's predictions; run `kgc sync --force`")
     changed = {"new": publication.new, **publication.gone}
