@@ -4,9 +4,9 @@ import jobs
 import pytest
 from curating import FAUST, OTHELLO, RULE, SOURCE, E, iri_of, load_facts, publish, triple
 from jobs import WORLD
-from rdflib import RDF, RDFS, URIRef
+from rdflib import OWL, RDF, RDFS, URIRef
 
-from kgc_store import Advisor, Job, accept, open_store, reject, run_query, saved_model
+from kgc_store import Advisor, Job, accept, open_store, reject, run_query, saved_model, sync_store
 from kgc_store.errors import InputError
 from kgc_store.publish.described import CitedRule, read_predictions, read_rules
 from kgc_store.publish.grounds import grounds
@@ -38,6 +38,20 @@ def test_a_judged_triple_is_not_offered(completed):
     assert [each.triple for each in Advisor(completed).predict(PERU, BORDERS, limit=2)] == [
         each.triple for each in best[1:]
     ]
+
+
+def test_the_mirror_of_a_rejected_triple_is_not_offered(kgc, countries):
+    jobs.update(
+        countries,
+        f"""INSERT DATA {{ :borders a <{OWL.SymmetricProperty}> . :spokenIn <{OWL.inverseOf}> :speaks .
+            <{SPANISH}> :spokenIn <{WORLD}country/Chile> }}""",
+    )
+    job = jobs.quick_job(countries, limit=1)
+    sync_store(job)
+    for predicate, mirror in ((BORDERS, BORDERS), (SPEAKS, WORLD + "spokenIn")):
+        best, *others = answers(kgc, job, PERU, predicate, "--limit", "3")
+        reject(job, [(best[2], mirror, PERU)])
+        assert answers(kgc, job, PERU, predicate, "--limit", "2") == others
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Questions to a job's model, in the words that people use for things."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from kgc_store.errors import InputError
+from kgc_store.graph import Entailment
 from kgc_store.job.models import as_job, saved_model
+from kgc_store.job.past import current_run
 from kgc_store.predict.survey import OPEN
 from kgc_store.predict.verdicts import Correction
 from kgc_store.publish.described import CitedRule, read_predictions
@@ -78,7 +80,7 @@ class Advisor:
     """A job's saved model, asked by IRI, prefixed name or label.
 
     Unlike the model alone, it heeds the verdicts that the store held when the first question was asked: judged triples
-    are not proposed, and confidences are corrected as the published ones are.
+    and their mirrors are not proposed, and confidences are corrected as the published ones are.
     """
 
     def __init__(self, job: "Job | Location", model: "Model | None" = None) -> None:
@@ -115,12 +117,14 @@ class Advisor:
         else:
             entity = self._find(subject or object or "", terms.entity_ids, "entity")
             found = [] if p or of_class else self._types(entity, None)
-            spare = sum(entity in triple for triple in self._judged)
+            name = self._name_of(entity)
+            spare = sum(name in (self._name_of(s), self._name_of(o)) for s, _, o in self._judged)
             for link, backward in [(p, subject is None)] if p else self._open_slots(terms.entity_ids[entity]):
                 s, o = (None, entity) if backward else (entity, None)
                 with self._one_thread():
                     found += self.model.predict(s, link, o, limit + spare, of_class)
-        found = [each for each in found if tuple(map(str, each.triple)) not in self._judged]
+        meanings = self._meanings([each.triple for each in found])
+        found = [each for each, meaning in zip(found, meanings, strict=True) if meaning not in self._judged_meanings]
         found.sort(key=lambda each: -(each.score if each.confidence is None else each.confidence))
         return [replace(each, confidence=self._corrected(each.confidence)) for each in found[:limit]]
 
@@ -201,8 +205,28 @@ class Advisor:
             return Verdicts.read(output, source).judged
 
     @cached_property
+    def _judged_meanings(self) -> set[Hashable]:
+        return set(self._meanings(list(self._judged)))
+
+    def _meanings(self, triples: Sequence[Triple]) -> list[Hashable]:
+        """Equal for triples that entail each other, as a link and its mirror do. A verdict on one covers them all."""
+        terms = self.model.knowledge.terms
+        entities, predicates = terms.entity_ids, terms.predicate_ids
+        plain = [(str(s), str(p), str(o)) for s, p, o in triples]
+        links = [(s, p, o) for s, p, o in plain if s in entities and p in predicates and o in entities]
+        ids = np.array([(entities[s], predicates[p], entities[o]) for s, p, o in links], np.int32).reshape(-1, 3)
+        keys = dict(zip(links, Entailment(self.model.knowledge.graph).canonical(ids).tolist(), strict=True))
+        return [keys.get((s, p, o), (self._name_of(s), p, o)) for s, p, o in plain]
+
+    def _name_of(self, entity: str) -> str:
+        """The one name that stands for all those that `owl:sameAs` joins."""
+        terms = self.model.knowledge.terms
+        at = terms.entity_ids.get(entity)
+        return entity if at is None else terms.entities[self.model.knowledge.graph.same[at]]
+
+    @cached_property
     def _correction(self) -> Correction | None:
-        run = self.job.history().current
+        run = current_run(self.job)
         if not run or "correction_slope" not in run.learned:
             return None
         return Correction(run.learned["correction_slope"], run.learned["correction_shift"])
