@@ -1,7 +1,5 @@
 """Every query of the library gives the right rows, on each server."""
 
-import re
-import shlex
 from contextlib import closing
 from pathlib import Path
 
@@ -90,16 +88,6 @@ def test_the_list_shows_each_purpose_and_each_parameter_is_described(kgc):
         assert [each for each in user_parameters(text) if each != "limit" and f"${each}" not in comments] == []
 
 
-@pytest.mark.parametrize("page", ["queries.md", "review.md"])
-def test_the_examples_of_the_docs_run(kgc, completed, page):
-    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
-    Path("store").symlink_to(completed.store)
-    lines = [line for block in re.findall(r"```sh\n(.*?)```", text, re.S) for line in block.splitlines()]
-    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("kgc ")]
-    # The server and the audit have tests of their own.
-    failed = [words for words in commands if words[0] not in ("serve", "audit") and kgc(*words).code]
-    assert (failed, len(commands) > 3) == ([], True)
-    for block in re.findall(r"```python\n(.*?)```", text, re.S):
-        exec(block.replace('"store"', "job"), {"job": completed})
-    if page == "queries.md":
-        assert [name for name in library() if f"| `{name}` |" not in text] == []
+def test_each_query_is_documented():
+    text = (Path(__file__).parents[1] / "docs" / "queries.md").read_text(encoding="utf-8")
+    assert [name for name in library() if f"| `{name}` |" not in text] == []

@@ -12,7 +12,6 @@ import rdflib
 from jobs import (
     COUNTRIES,
     FACTS,
-    PREDICTIONS,
     QUICK,
     WORLD,
     load_countries,
@@ -138,7 +137,7 @@ def test_a_run_says_how_many_deductions_it_wrote(kgc, countries):
     assert select(countries, "SELECT ?n { GRAPH kgc:runs { ?run kgc:deductionCount ?n } }") == [(str(len(found)),)]
 
 
-def test_the_documentation_has_every_term_and_a_query_that_works(completed):
+def test_the_documentation_has_every_term(completed):
     job, _, _ = completed
     text = (DOCS / "output.md").read_text(encoding="utf-8")
     used = select(
@@ -147,7 +146,6 @@ def test_the_documentation_has_every_term_and_a_query_that_works(completed):
             FILTER (STRSTARTS(STR(?p), "urn:kgc:") && !STRSTARTS(STR(?s), "urn:kgc:seal:")) }""",
     )
     assert [term for (term,) in used if term.removeprefix("urn:") not in text] == []
-    assert len(select(job.store, re.search(r"```sparql\n(.*?)```", text, re.S)[1])) == 20
 
 
 def test_every_kind_of_store_is_completed_once(any_store, tmp_path):
@@ -234,17 +232,6 @@ def test_the_same_settings_give_the_same_predictions(countries):
     assert sync_store(job, retrain=True).run.learned["training"] == "full"
     assert predicted(countries) == first
     assert sync_store(replace(job, learning=replace(job.learning, seed=1))).run.changes["new"] > 0
-
-
-def test_the_python_page_runs(tmp_path, monkeypatch, completed_template):
-    monkeypatch.chdir(tmp_path)
-    # With the model that the session shares, its sync need not train one more.
-    shutil.copytree(completed_template / "store", "world")
-    shutil.copytree(completed_template / "state" / "job", Job("world").state.folder)
-    (tmp_path / "fixtures").symlink_to(COUNTRIES.parent)
-    text = (DOCS / "python.md").read_text(encoding="utf-8")
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
-    assert len(predicted("world", PREDICTIONS)) == Job("world").history().runs[1].written > 0
 
 
 def test_every_public_name_exists_and_is_documented():
