@@ -3,9 +3,9 @@
 import base64
 import threading
 from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 import jobs
-import pyoxigraph as ox
 import pytest
 from curating import FAUST, GOETHE, ODD, OTHELLO, SOURCE, E, content, iri_of, load_facts, publish, serving, triple
 from SPARQLWrapper import JSON, SPARQLWrapper
@@ -53,9 +53,9 @@ def test_the_endpoint_speaks_the_protocol(server):
         f"s,o\r\n{E}Hamlet,{E}Tragedy\r\n",
     )
     xml = server.sparql('SELECT ?a ?b { BIND ("x\\t\\"é\\n"@fr AS ?b) }', accept="application/sparql-results+xml")[1]
-    assert list(map(tuple, ox.parse_query_results(xml, ox.QueryResultsFormat.XML))) == [
-        (None, ox.Literal('x\t"é\n', language="fr"))
-    ]
+    # Oxigraph's own reader trims a literal's white space.
+    [binding] = ElementTree.fromstring(xml).iterfind(".//{*}binding")
+    assert (binding.get("name"), binding[0].text, *binding[0].attrib.values()) == ("b", 'x\t"é\n', "fr")
     built = server.sparql(GENRES.replace("SELECT ?s ?o", "CONSTRUCT { ?s a ?o } WHERE"), accept="application/n-triples")
     assert built == (200, f"<{E}Hamlet> <http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{E}Tragedy> .\n")
     ask = {"query": "ASK { ?s ?p ?o }"}
