@@ -9,7 +9,7 @@ example: .venv/.installed
 	$(BIN)/kgc sync example-store --force
 
 test: .venv/.installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check .

@@ -8,14 +8,21 @@ import pyoxigraph
 import pytest
 import rdflib
 import servers
+from hypothesis import HealthCheck, settings
 
 from kgc_store import Job, Running, Selection, sync_store
 from kgc_store.store import open_store
 from kgc_store.store.sources import is_system_graph
 
 
-def pytest_configure():
-    """Opening an embedded store mostly waits for the disk, so tests keep their files in memory if there is room."""
+def pytest_configure(config):
+    # A busy machine, or a first call that imports or compiles, is no failure.
+    settings.register_profile("patient", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+    settings.load_profile("patient")
+    # Processes that fill one cache at the same time can mix up its numbered files.
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".numba_cache" / worker)
+    # Opening an embedded store mostly waits for the disk, so tests keep their files in memory if there is room.
     if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**32:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 

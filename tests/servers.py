@@ -6,11 +6,15 @@ import socket
 import subprocess
 import sysconfig
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 VIRTUOSO_CAP = 10_000
 USER, PASSWORD = "kgc", "kgc-s3cret"
+
+# A server binds its port seconds after it is chosen. So each process has its own, below those that the kernel hands out.
+_FIRST_PORT = 10_000 + 100 * (os.getpid() % 200)
+_PORTS = iter(range(_FIRST_PORT, _FIRST_PORT + 100))
 
 _VIRTUOSO_INI = """
 [Database]
@@ -44,9 +48,11 @@ MaxQueryExecutionTime = 60
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 @contextmanager
