@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from kgc_store.publish.publication import Publication, Record, Triple
 from kgc_store.store.links import Links
 
@@ -16,11 +14,7 @@ _TALLIES = ("proposed", "confirmed", "rejected")
 
 def asserted_among(records: Iterable[Record], links: Links) -> set[Triple]:
     """The triples of those records that the source now states."""
-    triples = {record.triple for record in records}
-    named = {term for triple in triples for term in triple}
-    is_named = np.fromiter((term in named for term in links.terms), np.bool_, len(links.terms))
-    near, terms = links.triples[is_named[links.triples].all(axis=1)], links.terms
-    return triples.intersection((terms[s], terms[p], terms[o]) for s, p, o in near.tolist())
+    return links.stated({record.triple for record in records})
 
 
 def compare(

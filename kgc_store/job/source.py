@@ -60,7 +60,9 @@ def read_source(store: Store, reading: Reading, progress: Progress = silent, out
     reading = spelled_out(reading, names)
     progress("reading", 0, 0)
     links = read_links(store, reading.graphs, progress)
-    links = _including(links, verdicts.facts) if verdicts.facts else links
+    # Mostly the read has them all, and merging would sort every link again.
+    if verdicts.facts and (unread := verdicts.facts - links.stated(verdicts.facts)):
+        links = _including(links, unread)
     return Source(links, build_graph(links, reading), names, verdicts)
 
 

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
-from datetime import datetime
 from pathlib import Path
 
 from kgc_store.errors import InputError
+from kgc_store.publish.described import time_of
 from kgc_store.publish.judging import take_out_judged
 from kgc_store.publish.output import Graphs
-from kgc_store.publish.publication import Publication, Record, Run, timestamp
+from kgc_store.publish.publication import Publication, Record, Run
 from kgc_store.publish.records import history_graph, plain_triples, predictions_graph
 from kgc_store.publish.staging import drop_graph, replace_graph
 from kgc_store.store import Store, query_text
@@ -63,6 +63,6 @@ def read_records(store: Store, graph: str) -> list[Record]:
     records = []
     for s, p, o, score, stated, first_seen in store.select(query_text("job/records", graph=graph)):
         confidence = None if stated is None else float(stated.value)
-        seen = timestamp(datetime.fromisoformat(first_seen.value))
+        seen = time_of(first_seen.value)
         records.append(Record(s.value, p.value, o.value, float(score.value), confidence, seen, confidence))
     return records

@@ -1,7 +1,6 @@
 """Finding the term that someone means by an IRI, a prefixed name or a label."""
 
 import difflib
-import re
 from collections.abc import Collection, Iterable
 
 from pyoxigraph import Literal, NamedNode
@@ -31,19 +30,26 @@ def find_term(store: Store, names: Names, text: str, known: Collection[str] | No
         iris = {term.value for term in terms if isinstance(term, NamedNode)}
         return sorted(iris if known is None else filter(known.__contains__, iris))
 
-    exact = query_text("review/labelled", texts=[Literal(text), Literal(text, language="en")])
-    found = allowed(thing for (thing,) in store.select(exact))
+    def labelled(*texts: str) -> list[str]:
+        literals = [Literal(each, language=language) for each in dict.fromkeys(texts) for language in (None, "en")]
+        return allowed(thing for (thing,) in store.select(query_text("review/labelled", texts=literals)))
+
+    def matching() -> list[str]:
+        # An IRI in another namespace is another thing, however alike the names are.
+        return [] if is_name else sorted({term for spelling, term in spellings if spelling == wanted})
+
+    found = labelled(text)
     if not found:
         is_name = iri != text or "://" in text
         wanted = _plain(local_name(iri) if is_name else text)
         spellings = [(_plain(local_name(term)), term) for term in known or () if not term.startswith(BLANK)]
         if known and len(known) <= _FEW:
             spellings += [(_plain(label), term) for term, label in read_labels(store, known).items()]
-        rows = store.select(_labels_like(wanted)) if wanted else ()
-        spellings += [(_plain(label.value), term) for thing, label in rows for term in allowed([thing])]
-        # An IRI in another namespace is another thing, however alike the names are.
-        found = [] if is_name else sorted({term for spelling, term in spellings if spelling == wanted})
-        if not found:
+        spellings += [(wanted, term) for term in labelled(wanted, wanted.capitalize(), wanted.title(), wanted.upper())]
+        if wanted and not matching():  # the last resort, as no index serves it: the store reads every triple
+            rows = store.select(_labels_like(wanted))
+            spellings += [(_plain(label.value), term) for thing, label in rows for term in allowed([thing])]
+        if not (found := matching()):
             close = _described(store, names, _closest(wanted, spellings))
             remedy = f"did you mean {close}?" if close else "give its label, prefixed name or IRI"
             raise InputError(f"no {what} is called {text!r}; {remedy}")
@@ -54,7 +60,7 @@ def find_term(store: Store, names: Names, text: str, known: Collection[str] | No
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[\s_]+", " ", text).strip().lower()
+    return " ".join(text.replace("_", " ").split()).lower()
 
 
 def _labels_like(wanted: str) -> str:

@@ -1,7 +1,6 @@
 """IRIs as people type and read them."""
 
 import difflib
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -10,7 +9,7 @@ from kgc_store.vocabulary import RDF, SCHEMA_ORG
 
 
 def local_name(iri: str) -> str:
-    return re.split(r"[/#:]", iri.rstrip("/#"))[-1]
+    return iri.rstrip("/#").rpartition("/")[2].rpartition("#")[2].rpartition(":")[2]
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ graph, counted, copied over the target, and counted again; only then is the stag
 can be repeated, and at every moment one of the two graphs is whole.
 """
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 
 from kgc_store.errors import InputError, StoreError
+from kgc_store.publish.output import digest
 from kgc_store.store import Store, query_text
 from kgc_store.store.labels import PREFIX_GRAPH
 from kgc_store.store.sources import ACCEPTED, STAGING
@@ -35,7 +35,7 @@ def _probe_graph(graph: str) -> str:
 
 
 def _key(graph: str) -> str:
-    return hashlib.sha256(iri(graph).value.encode()).hexdigest()[:16]
+    return digest(iri(graph).value)
 
 
 def replace_graph(store: Store, graph: str, ntriples: bytes) -> None:

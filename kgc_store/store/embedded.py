@@ -115,21 +115,23 @@ class EmbeddedStore(Store):
         ]
         done, total = 0, sum(size for *_, size in plan)
         for scope, predicate, size in plan:
-            rows = self._pairs(query_text("store/pairs", triples=scope.pattern(predicate)))
-            if rows.count(b"\n") != size:
+            table = self._table(query_text("store/pairs", triples=scope.pattern(predicate)))
+            start = table.index(b"\n") + 1  # cutting the header off would copy the table
+            if table.count(b"\n", start) != size:
                 raise StoreError(f"the store {self.location} changed during the read; try again when it is quiet")
-            for block in whole_lines(rows[at : at + BLOCK] for at in range(0, len(rows), BLOCK)):
+            for block in whole_lines(table[at : at + BLOCK] for at in range(start, len(table), BLOCK)):
                 block, literals = _LITERAL_ROW.subn(b"", b"\n" + block)
                 cells = block[1:].replace(b"\n", b"\t").split(b"\t")[:-1]
                 collector.add(cells, (0, str(predicate).encode(), 1), 2)
                 collector.literals += literals
+            del table
             progress("reading", done := done + size, total)
         return [collector.links(_decode)]
 
-    def _pairs(self, text: str) -> bytes:
+    def _table(self, text: str) -> bytes:
         with self._errors():
             table = self.oxigraph.query(text).serialize(format=ox.QueryResultsFormat.TSV)  # type: ignore[arg-type]
-        return (table or b"").partition(b"\n")[2]
+        return table or b"\n"
 
 
 def answer_of(result: ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples) -> Answer:

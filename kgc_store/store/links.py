@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 BLOCK = 1 << 20
 """Bytes of text that are handled at a time."""
+_ROWS = 1 << 16
 
 
 @dataclass
@@ -42,6 +43,17 @@ class Links:
     def with_blanks(self) -> Bools:
         """Which triples have a blank node."""
         return np.asarray(self.blank()[self.triples].any(axis=1))
+
+    def stated(self, triples: Set[tuple[str, str, str]]) -> set[tuple[str, str, str]]:
+        """Those of some triples that are among the links."""
+        named, terms = {term for triple in triples for term in triple}, self.terms
+        is_named = np.fromiter((term in named for term in terms), np.bool_, len(terms))
+        near = self.triples[is_named[self.triples].all(axis=1)]
+        found: set[tuple[str, str, str]] = set()
+        for start in range(0, len(near), _ROWS):  # many triples may name most of the graph's terms
+            spelled = ((terms[s], terms[p], terms[o]) for s, p, o in near[start : start + _ROWS].tolist())
+            found.update(filter(triples.__contains__, spelled))
+        return found
 
     def without(self, unusable: Bools) -> Links:
         return replace(self, triples=self.triples[~unusable], unusable=self.unusable + int(unusable.sum()))
