@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from kgc_store.errors import StateError
+from kgc_store.errors import InputError, StateError
 
 PARTIAL = ".partial"
 
@@ -14,6 +14,8 @@ PARTIAL = ".partial"
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write to, which takes the place of `path` once it is complete and on disk."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
     partial = path.with_name(f"{path.name}.{os.getpid()}{PARTIAL}")
     try:
         with partial.open("wb") as file:

@@ -8,8 +8,10 @@ from rdflib import OWL, RDF, RDFS, URIRef
 
 from kgc_store import Advisor, Job, accept, open_store, reject, run_query, saved_model, sync_store
 from kgc_store.errors import InputError
+from kgc_store.publish import lookup
 from kgc_store.publish.described import CitedRule, read_predictions, read_rules
 from kgc_store.publish.grounds import grounds
+from kgc_store.publish.names import Names
 from kgc_store.publish.output import PREDICTIONS
 
 PERU, BORDERS, SPEAKS = WORLD + "country/Peru", WORLD + "borders", WORLD + "speaks"
@@ -48,6 +50,8 @@ def test_the_mirror_of_a_rejected_triple_is_not_offered(kgc, countries):
     )
     job = jobs.quick_job(countries, limit=1)
     sync_store(job)
+    pairs = [frozenset((s, o)) for s, p, o in answers(kgc, job, PERU, "--limit", "500") if p == BORDERS]
+    assert len(pairs) == len(set(pairs)) > 0
     for predicate, mirror in ((BORDERS, BORDERS), (SPEAKS, WORLD + "spokenIn")):
         best, *others = answers(kgc, job, PERU, predicate, "--limit", "3")
         reject(job, [(best[2], mirror, PERU)])
@@ -65,6 +69,7 @@ def test_the_mirror_of_a_rejected_triple_is_not_offered(kgc, countries):
         (["predict", '"} #'], "no entity is called"),
         (["predict", "Twin"], "is ambiguous; write country:Chile (Chile) or country:Peru (Peru)"),
         (["predict", "Peru", "borders", "Chile"], "kgc explain"),
+        (["predict", "_", "borders"], "name a subject or an object;"),
         (["explain", "Peru"], "a subject, a predicate and an object"),
         (["explain", "Peru", "borders", "Chile", "--state", "elsewhere"], "no saved model"),
     ],
@@ -73,6 +78,14 @@ def test_an_unclear_term_gets_suggestions(kgc, completed, words, message):
     twins = " ".join(f'<{WORLD}country/{name}> <{RDFS.label}> "Twin"@fr .' for name in ("Peru", "Chile"))
     jobs.update(completed.store, f"INSERT DATA {{ {twins} }}")
     assert message in kgc(words[0], completed.store, *words[1:]).error
+
+
+@pytest.mark.parametrize(("text", "name"), [("Hamlet", "Hamlet"), ("the moor of venice", "Othello")])
+def test_a_local_name_or_a_usual_spelling_needs_no_scan_of_the_store(any_store, monkeypatch, text, name):
+    load_facts(any_store)
+    known = {E + each for each in ("Hamlet", "Othello", "Faust")}
+    monkeypatch.setattr(lookup, "_labels_like", lambda _: pytest.fail("the store was scanned"))
+    assert lookup.find_term(any_store, Names(), text, known, "entity") == E + name
 
 
 def test_explain_gives_the_score_its_penalties_and_their_axioms(kgc, completed):

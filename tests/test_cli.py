@@ -22,7 +22,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help_and_is_documented(kgc, name):
-    assert "Usage" in kgc(name, "--help").out
+    assert f"Usage: kgc {name}" in kgc("help", name).out
     assert f"`kgc {name}" in (DOCS / "commands.md").read_text(encoding="utf-8")
 
 
@@ -61,6 +61,13 @@ def test_version(kgc):
         (["query", "countries", "bets"], "did you mean best"),
         (["query", "countries", "SELECT * { ?s ?p }"], "syntax error"),
         (["query", "countries", "DROP ALL"], "not a SPARQL query"),
+        (["query", "countries", "ASK { ?s no:where ?o }"], "unknown prefix"),
+        (["query", "best", "countries"], "give the store first"),
+        (["query", "countries", "best", "--format", "xml"], "'--format': 'xml' is not one of"),
+        (["accept", "countries", "Peru", "borders", "Chile"], "put --triple before"),
+        (["accept", "countries", "--above", "0.9", "--below", "0.5"], "swap the limits"),
+        (["export", "countries", "--seed", "1"], "--sample"),
+        (["init", "countries", "--file", ".", "--force"], "is a folder"),
         (["query", "countries", "best", "--set", "x"], "NAME=VALUE"),
         (["query", "countries", "best", "--set", "x=1"], "no parameter 'x'"),
     ],

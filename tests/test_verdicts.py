@@ -172,8 +172,8 @@ def test_a_verdict_given_while_a_run_trained_holds_when_it_publishes():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["accept"], "name predictions"),
-        (["accept", iri_of(ODD), "--above", "0.5"], "one of these"),
+        (["accept"], "exactly one of"),
+        (["accept", iri_of(ODD), "--above", "0.5"], "exactly one of"),
         (["accept", iri_of(ODD), "urn:kgc:prediction:0123456789abcdef"], "has no prediction"),
         (["reject", E + "Odd"], "not the IRI of a prediction"),
         (["reject", "--predicate", "genre"], "--above or --below"),

@@ -5,6 +5,7 @@ Command modules import the engine inside their function, so that `kgc --help` st
 
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -67,7 +68,9 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit code. Every failure becomes one line on standard error."""
-    arguments = list(arguments) or ["--help"]
+    arguments = list(arguments) or ["help"]
+    if arguments[0] == "help":
+        arguments = [*arguments[1:2], "--help"]
     app = build_app(arguments[:1] if arguments[0] in COMMANDS else COMMANDS)
     try:
         with stop_on_signals():
@@ -95,7 +98,9 @@ def _describe(error: BaseException, command: str) -> tuple[str, int]:
             return str(error), FAILED
         case typer.TyperException():
             topic = f"kgc {command}" if command in COMMANDS else "kgc"
-            return f"{error.format_message().rstrip('.')} (see `{topic} --help`)", BAD_INPUT
+            message = re.sub(r"Value error, |, unable to parse .*", "", error.format_message())
+            message = message.replace("Input should be", "it must be")
+            return f"{message.rstrip('.')} (see `{topic} --help`)", BAD_INPUT
         case typer.Abort():
             return "cancelled", FAILED
         case OSError(strerror=str(cause), filename=file):

@@ -25,7 +25,7 @@ def explain(
     store: str,
     terms: Annotated[
         list[str],
-        typer.Argument(metavar="TERM...", help="S P O as IRIs, prefixed names or labels; or a prediction's IRI."),
+        typer.Argument(metavar="TERM", help="S P O as IRIs, prefixed names or labels; or a prediction's IRI."),
     ],
     output: Destination,
     running: Running,

@@ -23,5 +23,6 @@ def init(
     if as_json:
         print_json({"file": file, "graphs": graphs})
         return
-    say(f"Wrote {file}. The store has {sum(graphs.values()):,} triples in {len(graphs):,} source graph(s).")
+    places = "one source graph" if len(graphs) == 1 else f"{len(graphs):,} source graphs"
+    say(f"Wrote {file}. The store has {sum(graphs.values()):,} triples in {places}.")
     say(f"Next: {command_line('sync', *([] if file == JOB_FILE else ['--config', str(file)]))}")

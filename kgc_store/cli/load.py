@@ -11,7 +11,7 @@ from kgc_store.store.connection import Connection, redact
 def load(
     store: str,
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="RDF files or folders of them; - is standard input.")
+        list[Path], typer.Argument(metavar="FILE", help="RDF files or folders of them; - is standard input.")
     ],
     connection: Connection,
     graph: Annotated[

@@ -15,6 +15,7 @@ from kgc_store.job.config import JOB_FILE, JobFile, absolute
 from kgc_store.job.definition import FILE_GROUPS
 from kgc_store.settings import Settings
 from kgc_store.store.connection import is_url, redact
+from kgc_store.vocabulary import RDF, RDFS
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and write nothing.")]
@@ -23,7 +24,12 @@ _STORE_HELP = "Folder of an embedded store, or URL of a SPARQL query endpoint."
 _CONFIG = typer.Option(
     "--config", envvar="KGC_CONFIG", show_envvar=False, metavar="FILE", help="Job file. Default: kgc.toml."
 )
-_METAVARS = {int: "N", float: "X", Path: "PATH", str: "TEXT"}
+_METAVARS = {int: "N", float: "X", Path: "PATH", str: "NAME"}
+_METAVARS_BY_LAST_WORD = {
+    **dict.fromkeys(("timeout", "wait", "budget"), "SECONDS"),
+    **dict.fromkeys(("graph", "into"), "IRI"),
+    **{"url": "URL", "file": "FILE", "state": "FOLDER", "store": "STORE", "predicate": "TERM"},
+}
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -118,13 +124,20 @@ def _parameter(name: str, kind: Any, declaration: Any, optional: bool = True) ->
     return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=None if optional else Parameter.empty)
 
 
+def _spelled(default: object) -> str:
+    if isinstance(default, float):
+        return f"{default:g}"
+    return "on" if default is True else str(default).replace(RDF, "rdf:").replace(RDFS, "rdfs:")
+
+
 def _flag(name: str, setting: Declared, panel: str) -> Parameter:
     # Every flag defaults to None, which tells "not given" from "given its default value".
-    spelling, help, metavar = f"--{setting.key}", setting.help, _METAVARS.get(setting.kind)
+    spelling, help = f"--{setting.key}", setting.help
+    metavar = _METAVARS_BY_LAST_WORD.get(setting.key.rpartition("-")[2]) or _METAVARS.get(setting.kind)
     if setting.kind is bool:
         spelling += f"/--no-{setting.key}"
     if setting.default not in (None, ()) and setting.default is not False and "Default:" not in help:
-        help += f" Default: {'on' if setting.default is True else setting.default}."
+        help += f" Default: {_spelled(setting.default)}."
     option = typer.Option(
         spelling, help=help.replace("[", r"\["), metavar=metavar, rich_help_panel=panel, show_default=False
     )

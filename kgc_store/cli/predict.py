@@ -16,7 +16,7 @@ def predict(
     terms: Annotated[
         list[str],
         typer.Argument(
-            metavar="TERM...",
+            metavar="TERM",
             help="S P for objects, _ P O for subjects, or one entity. Each is an IRI, a prefixed name or a label.",
         ),
     ],

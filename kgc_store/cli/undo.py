@@ -26,7 +26,7 @@ def undo(
     from kgc_store.review import verdicts
 
     if bool(predictions) == last:
-        raise InputError("name the predictions whose verdicts to undo, or give --last; one of these")
+        raise InputError("give either the IRIs of the predictions whose verdicts to undo, or --last")
     job = Job(store, output=output, running=running, connection=connection)
     reviews = verdicts.undo(job, predictions or None, reviewing, dry_run=dry_run)
     show_verdicts(job, reviews, dry_run, as_json, started=None)

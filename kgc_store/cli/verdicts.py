@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 SHOWN = 10
 Predictions = Annotated[
-    list[str] | None, typer.Argument(metavar="[PREDICTION_IRI]...", help="As `kgc query STORE best` lists them.")
+    list[str] | None, typer.Argument(metavar="PREDICTION", help="IRIs, as `kgc query STORE best` lists them.")
 ]
 Predicates = Annotated[
     list[str] | None, typer.Option("--predicate", metavar="TERM", help="Only for this predicate (repeatable).")
@@ -37,7 +37,7 @@ def verdict_command(verdict: str, help: str) -> Callable[..., None]:
         predictions: Predictions = None,
         above: Above = None,
         below: Annotated[
-            float | None, typer.Option(metavar="X", min=0, max=1, help="Those of less confidence.")
+            float | None, typer.Option(metavar="X", min=0, max=1, help="Those of less than this confidence.")
         ] = None,
         predicates: Predicates = None,
         triple: Annotated[
@@ -47,11 +47,14 @@ def verdict_command(verdict: str, help: str) -> Callable[..., None]:
         dry_run: DryRun = False,
         as_json: AsJson = False,
     ) -> None:
+        from kgc_store.publish.sheets import prediction_named
         from kgc_store.review.verdicts import Band, Which, give_verdict
 
         in_bulk = above is not None or below is not None or bool(predicates)
         if bool(predictions) + bool(triple) + in_bulk != 1:
-            raise InputError("name predictions, or a --triple, or a confidence with --above or --below; one of these")
+            raise InputError("give exactly one of: IRIs of predictions, --triple S P O, or --above or --below")
+        if predictions and len(predictions) == 3 and not any(map(prediction_named, predictions)):
+            raise InputError("these are not IRIs of predictions; to name a triple, put --triple before its terms")
         job = Job(store, output=output, running=running, connection=connection)
         which: Which = Band(above=above, below=below, predicates=predicates or ()) if in_bulk else predictions or ()
         if triple:

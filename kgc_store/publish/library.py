@@ -39,7 +39,9 @@ def find_query(query: str, graphs: Graphs) -> str:
         used = parameters(named[query])
         own = {name: graph for name, graph in zip(GRAPH_PARAMETERS, graphs, strict=True) if name in used}
         return bind(named[query], **own)
-    if query == "-" or os.path.exists(query):  # noqa: PTH110 (Path.exists fails on a long text)
+    if os.path.isdir(query):  # noqa: PTH112 (Path's own tests fail on a long text)
+        raise InputError(f"{query} is a folder, not a query; give the store first, and then the query")
+    if query == "-" or os.path.exists(query):  # noqa: PTH110
         try:
             return (sys.stdin.buffer.read() if query == "-" else Path(query).read_bytes()).decode("utf-8-sig")
         except UnicodeError:

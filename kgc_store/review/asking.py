@@ -104,7 +104,9 @@ class Advisor:
 
         Without a predicate: the best new links of that entity, at either end. `of_class` narrows the other end.
         """
-        if (subject is None) == (object is None):
+        if subject is None and object is None:
+            raise InputError("name a subject or an object; `kgc query STORE predicate` lists a predicate's predictions")
+        if subject is not None and object is not None:
             raise InputError("name a subject or an object, but not both; `kgc explain` weighs a whole triple")
         if limit < 1:
             raise InputError("the limit must be at least 1")
@@ -123,10 +125,12 @@ class Advisor:
                 s, o = (None, entity) if backward else (entity, None)
                 with self._one_thread():
                     found += self.model.predict(s, link, o, limit + spare, of_class)
-        meanings = self._meanings([each.triple for each in found])
-        found = [each for each, meaning in zip(found, meanings, strict=True) if meaning not in self._judged_meanings]
         found.sort(key=lambda each: -(each.score if each.confidence is None else each.confidence))
-        return [replace(each, confidence=self._corrected(each.confidence)) for each in found[:limit]]
+        best: dict[Hashable, Prediction] = {}
+        for each, meaning in zip(found, self._meanings([each.triple for each in found]), strict=True):
+            if meaning not in self._judged_meanings:
+                best.setdefault(meaning, each)
+        return [replace(each, confidence=self._corrected(each.confidence)) for each in list(best.values())[:limit]]
 
     def explain(self, subject: str, predicate: str | None = None, object: str | None = None) -> Account:
         """The account of any triple, or of a prediction whose IRI is given alone."""

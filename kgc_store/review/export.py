@@ -56,6 +56,8 @@ def export_predictions(
     job, format = as_job(job), _format(target, format, ("csv", "jsonl", *RDF_FORMATS))
     if sample is not None and (above is not None or predicates or limit is not None):
         raise InputError("a sample measures all predictions, so it takes no filter; drop --sample or the filters")
+    if seed is not None and sample is None:
+        raise InputError("--seed repeats a sample; give its size with --sample")
     with job.open_output() as store:
         records = read_published(job, store).open
     wanted = find_predicates(job, predicates, {each.predicate for each in records})

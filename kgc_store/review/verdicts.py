@@ -45,6 +45,8 @@ class Band:
         limits = [limit for limit in (self.above, self.below) if limit is not None]
         if not limits or not all(0 <= limit <= 1 for limit in limits):
             raise InputError("give --above or --below a confidence between 0 and 1, such as 0.95")
+        if len(limits) == 2 and limits[0] >= limits[1]:
+            raise InputError(f"no confidence is at least {self.above} and less than {self.below}; swap the limits")
 
     def holds(self, confidence: float | None) -> bool:
         return confidence is not None and (self.above or 0) <= confidence < (2 if self.below is None else self.below)

@@ -24,7 +24,11 @@ def syntax_errors(kind: type[Exception] = SyntaxError) -> Iterator[None]:
     try:
         yield
     except kind as error:
-        raise InputError(f"syntax error: {' '.join(str(error).split())[:300]}; correct the text") from None
+        said = " ".join(str(error).split()).removeprefix("error ")
+        if "Prefix not found" in said:  # Oxigraph goes on to list every letter that a name may hold
+            place = said.partition(": ")[0]
+            raise InputError(f"syntax error {place}: unknown prefix; declare it with PREFIX") from None
+        raise InputError(f"syntax error: {said[:300]}; correct the text") from None
 
 
 @dataclass
