@@ -12,7 +12,7 @@ from pathlib import Path
 VIRTUOSO_CAP = 10_000
 USER, PASSWORD = "kgc", "kgc-s3cret"
 
-# A server binds its port seconds after it is chosen. So each process has its own, below those that the kernel hands out.
+# A server binds its port seconds after the choice, so each process has its own, below those that the kernel gives.
 _FIRST_PORT = 10_000 + 100 * (os.getpid() % 200)
 _PORTS = iter(range(_FIRST_PORT, _FIRST_PORT + 100))
 
