@@ -1,5 +1,7 @@
 """Adding triples to an endpoint: by the Graph Store Protocol, else by INSERT DATA in batches that shrink."""
 
+from collections.abc import Iterator
+
 import pyoxigraph as ox
 
 from kgc_store.errors import InputError
@@ -44,7 +46,7 @@ class Uploader:
                 if self._insist or error.status == 429 or error.pending or (blank and error.passing):
                     raise
             self._failed = True
-        self._insert(graph, _parse(ntriples))
+        self._insert(graph, list(_parse(ntriples)))
 
     def _upload(self, url: str, graph: str | None, ntriples: bytes, blank: bool) -> bool:
         """False if the URL takes the triples and stores none."""
@@ -87,9 +89,9 @@ class Uploader:
             self._protocol.update(query_text("store/insert", graph=graph, triples=triples), repeats)
 
 
-def _parse(ntriples: bytes) -> list[ox.Quad]:
+def _parse(ntriples: bytes) -> Iterator[ox.Quad]:
     with syntax_errors():
-        return list(ox.parse(ntriples, ox.RdfFormat.N_TRIPLES))
+        yield from ox.parse(ntriples, ox.RdfFormat.N_TRIPLES)
 
 
 def _has_blank(quad: ox.Quad) -> bool:
