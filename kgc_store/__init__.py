@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from kgc_store.job.definition import Running as Running
     from kgc_store.job.evaluation import evaluate_files as evaluate_files
     from kgc_store.job.evaluation import evaluate_store as evaluate_store
+    from kgc_store.job.functions import sparql_functions as sparql_functions
     from kgc_store.job.gate import Gate as Gate
     from kgc_store.job.models import saved_model as saved_model
-    from kgc_store.job.models import sparql_functions as sparql_functions
     from kgc_store.job.outcome import Outcome as Outcome
     from kgc_store.job.queries import run_query as run_query
     from kgc_store.job.reviewing import Reviewing as Reviewing
@@ -33,11 +33,11 @@ if TYPE_CHECKING:
     from kgc_store.review.audit import audit_store as audit_store
     from kgc_store.review.export import export_embeddings as export_embeddings
     from kgc_store.review.export import export_predictions as export_predictions
+    from kgc_store.review.summary import review_summary as review_summary
     from kgc_store.review.verdicts import Band as Band
     from kgc_store.review.verdicts import accept as accept
     from kgc_store.review.verdicts import import_verdicts as import_verdicts
     from kgc_store.review.verdicts import reject as reject
-    from kgc_store.review.verdicts import review_summary as review_summary
     from kgc_store.review.verdicts import undo as undo
     from kgc_store.settings import Learning as Learning
     from kgc_store.settings import Selection as Selection
@@ -65,12 +65,14 @@ _EXPORTS = {
     "store.loading": ["load_files"],
     "store.opening": ["open_store"],
     "sync": ["sync_store"],
-    "job.models": ["saved_model", "sparql_functions"],
+    "job.functions": ["sparql_functions"],
+    "job.models": ["saved_model"],
     "review.asking": ["Advisor"],
     "review.audit": ["audit_store"],
     "review.export": ["export_embeddings", "export_predictions"],
     "job.reviewing": ["Reviewing"],
-    "review.verdicts": ["Band", "accept", "import_verdicts", "reject", "review_summary", "undo"],
+    "review.summary": ["review_summary"],
+    "review.verdicts": ["Band", "accept", "import_verdicts", "reject", "undo"],
     "web.report": ["write_report"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

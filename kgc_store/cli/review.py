@@ -26,7 +26,8 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """Show what the verdicts add up to, or record those of a spreadsheet: all of them or none."""
-    from kgc_store.review.verdicts import import_verdicts, review_summary
+    from kgc_store.review.summary import review_summary
+    from kgc_store.review.verdicts import import_verdicts
 
     job = Job(store, output=output, running=running, connection=connection)
     if sheet is None:
@@ -45,7 +46,7 @@ def review(
 
 
 def _show(summary: dict[str, Any], store: str) -> None:
-    from kgc_store.review.verdicts import sample_text
+    from kgc_store.review.summary import sample_text
 
     say(f"The store holds {summary['accepted']:,} accepted and {summary['rejected']:,} rejected predictions.")
     if sample := summary["sample"]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kgc_store.job.definition import Job
-from kgc_store.job.models import calls_functions, embedded, query_with, saved_model, sparql_functions
+from kgc_store.job.functions import calls_functions, embedded, query_with, sparql_functions
+from kgc_store.job.models import saved_model
 from kgc_store.publish.library import find_query, library, prepare
 from kgc_store.publish.lookup import find_term
 from kgc_store.publish.names import Names

@@ -21,7 +21,8 @@ import pyoxigraph as ox
 
 from kgc_store.errors import InputError, KgcError, StoreError
 from kgc_store.job.definition import Job
-from kgc_store.job.models import Functions, calls_functions, embedded, model_file, sparql_functions
+from kgc_store.job.functions import Functions, calls_functions, embedded, sparql_functions
+from kgc_store.job.models import model_file
 from kgc_store.job.reviewing import Serving
 from kgc_store.publish.library import prepare
 from kgc_store.publish.names import Names

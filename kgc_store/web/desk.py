@@ -18,7 +18,8 @@ from kgc_store.publish.publication import Record, Triple
 from kgc_store.publish.records import prediction_iri
 from kgc_store.publish.reviews import ACCEPTED, CHOSEN, REJECTED, REVIEWS, SAMPLED, Review, read_reviews
 from kgc_store.review.published import published_run, read_published
-from kgc_store.review.verdicts import give_verdict, summarise, undo
+from kgc_store.review.summary import summarise
+from kgc_store.review.verdicts import give_verdict, undo
 from kgc_store.store import prefixes, query_text, read_labels
 from kgc_store.web.turns import Turns
 

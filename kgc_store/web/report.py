@@ -17,7 +17,7 @@ from kgc_store.job.past import current_run
 from kgc_store.job.queries import labels_for
 from kgc_store.publish.names import Names
 from kgc_store.publish.publication import Publication, Record
-from kgc_store.review.verdicts import review_summary, sample_text
+from kgc_store.review.summary import review_summary, sample_text
 from kgc_store.web.markup import chart, table, tag
 
 if TYPE_CHECKING:
