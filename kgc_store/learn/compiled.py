@@ -32,6 +32,8 @@ def inlined(function: F) -> F:
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widens an integer in a kernel. There `int` would keep its width, and a literal would be compiled as a type."""
+index: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+"""Spares an array access the test for a negative index."""
 
 
 def _prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:

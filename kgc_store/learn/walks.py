@@ -11,7 +11,7 @@ import numpy as np
 
 from kgc_store.arrays import Floats, Ints
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.compiled import inlined, kernel, wide
+from kgc_store.learn.compiled import index, inlined, kernel, wide
 
 HUB = 256
 MOST_BODIES = 100
@@ -49,6 +49,8 @@ class Reach(NamedTuple):
     where the values that are marked as known start and stop."""
     work: Ints
     """By rule: the links and slots read for it so far."""
+    slots: Ints
+    """For the current step: an entry, and where its values start and stop."""
 
     @staticmethod
     def over(n_entities: int) -> "Reach":
@@ -56,7 +58,8 @@ class Reach(NamedTuple):
         rule, entity, ends = np.empty((3, size), np.int32)
         amounts, logit = np.empty((size, 4), np.float32), np.empty(size, np.float32)
         at, levels = np.zeros((4, n_entities), np.int32), np.zeros((6, 2), np.int64)
-        return Reach(rule, entity, amounts, ends, at, logit, levels, np.zeros(MOST_BODIES, np.int64))
+        work, slots = np.zeros(MOST_BODIES, np.int64), np.empty((_FRONTIER + 1, 3), np.int32)
+        return Reach(rule, entity, amounts, ends, at, logit, levels, work, slots)
 
 
 @inlined
@@ -67,55 +70,69 @@ def _search(values: Ints, low: int, high: int, wanted: int) -> int:
         return -1
     while size > 1:
         half = size >> 1
-        low = low + half if values[low + half] <= wanted else low
+        low += half * (values[index(low + half)] <= wanted)
         size -= half
-    return low if values[low] == wanted else -1
+    return low if values[index(low)] == wanted else -1
 
 
 @inlined
 def _span(links: Links, entity: int, relation: int) -> tuple[int, int]:
-    slot = _search(links[1], wide(links[0][entity]), wide(links[0][entity + 1]), relation)
-    return (0, 0) if slot < 0 else (wide(links[2][slot]), wide(links[2][slot + 1]))
+    slot = _search(links[1], wide(links[0][index(entity)]), wide(links[0][index(entity + 1)]), relation)
+    return (0, 0) if slot < 0 else (wide(links[2][index(slot)]), wide(links[2][index(slot + 1)]))
+
+
+@inlined
+def _open(links: Links, relation: int, start: int, stop: int, reach: Reach) -> tuple[int, int]:
+    """List in `reach.slots` the entries of a frontier that can take a step. Returns how many, and the work done.
+
+    The look-ups wait for memory. In a loop of their own they overlap.
+    """
+    count, work, slots = 0, 0, reach.slots
+    for i in range(start, stop, 1 + (stop - start) // _FRONTIER):
+        low, high = _span(links, reach.entity[index(i)], relation)
+        slots[index(count), 0], slots[index(count), 1], slots[index(count), 2] = i, low, high
+        usable = (high > low) & (high - low <= HUB)
+        count += usable
+        work += 2 + usable * (high - low)
+    return count, work
 
 
 @kernel
 def _advance(links: Links, source: int, body: Ints, step: int, end: int, reach: Reach) -> tuple[int, int]:
     """Take a body's next step, and append what it reaches at `end`. Returns the new end, and the work done."""
-    start, stop, work = reach.levels[step, 0], reach.levels[step, 1], 0
+    count, work = _open(links, body[step], reach.levels[step, 0], reach.levels[step, 1], reach)
     values, at, known, entity, amounts, first = links[3], reach.at[0], reach.at[2], reach.entity, reach.amounts, end
-    near, far = _span(links, source, body[0]) if step == 2 else (0, 0)
-    for i in range(start, stop, 1 + (stop - start) // _FRONTIER):
-        here = entity[i]
-        low, high = _span(links, here, body[step])
-        work += 2
-        if high - low > HUB or high == low:
-            continue
-        work += high - low
-        hits, each = 0, np.float32(1 / (high - low))
+    near, far = _span(links, source, body[0]) if step == 2 and count else (0, 0)
+    visited, visit = reach.at[3], reach.levels[4, 0] if step == 2 else -1
+    for n in range(count):
+        i, low, high = index(reach.slots[n, 0]), index(reach.slots[n, 1]), index(reach.slots[n, 2])
+        here, hits, each = entity[i], 0, np.float32(1) / np.float32(high - low)
+        paths_here, chance_here = amounts[i, _PATHS], amounts[i, _CHANCE]
         for j in range(low, high):
-            hits += known[values[j]]
+            hits += known[index(values[j])]
         for j in range(low, high):
-            there = values[j]
+            there, paths, chance = values[j], paths_here, chance_here
             if there == here or there == source:  # noqa: SIM109 (numba wants a tuple of one type)
                 continue
-            paths, chance = amounts[i, _PATHS], amounts[i, _CHANCE]
-            if step == 2 and reach.at[3, there] == reach.levels[4, 0]:
+            if visited[index(there)] == visit:
                 back, forth = _span(links, there, body[1])
                 if forth - back <= HUB and _search(values, back, forth, here) >= 0:  # one path has been there before
                     paths, chance = paths - np.float32(1), chance - np.float32(1 / ((far - near) * (forth - back)))
                     if paths < 1:
                         continue
-            to = at[there]
-            if not (first <= to < end and entity[to] == there):
-                at[there], to, entity[end], reach.rule[end] = end, end, there, -1
-                for k in range(4):
-                    amounts[end, k] = 0
-                end += 1
-            chance, others = max(chance, np.float32(0)) * each, hits - known[there]
-            amounts[to, _PATHS] += paths
-            amounts[to, _CHANCE] += chance
-            amounts[to, _UNEXPLAINED] += each if others == 0 else np.float32(0)
-            amounts[to, _LOCAL] = max(amounts[to, _LOCAL], np.float32(others) * each)
+            # Whether an entity is new is a coin toss, so the next entry is prepared either way, with no branch.
+            to = wide(at[index(there)])
+            new = (to < first) | (to >= end) | (entity[index(to)] != there)
+            entity[index(end)], reach.rule[index(end)] = there, -1
+            for k in range(4):
+                amounts[index(end), k] = 0
+            to += new * (end - to)
+            at[index(there)], row, others = to, amounts[index(to)], hits - known[index(there)]
+            end += new
+            row[_PATHS] += paths
+            row[_CHANCE] += max(chance, np.float32(0)) * each
+            row[_UNEXPLAINED] += each * np.float32(others == 0)
+            row[_LOCAL] = max(row[_LOCAL], np.float32(others) * each)
     if step == 0:
         reach.levels[4, 0] += 1
         for i in range(first, end):
@@ -150,17 +167,25 @@ def _walk(links: Links, source: int, relation: int, bodies: Ints, reach: Reach) 
             reach.rule[i] = rule
     ends, place = 0, reach.at[1]
     for i in range(end):
-        there = reach.entity[i]
-        if reach.rule[i] >= 0 and not (0 <= place[there] < ends and reach.ends[place[there]] == there):
-            place[there], reach.ends[ends] = ends, there
-            ends += 1
+        if reach.rule[i] >= 0:
+            there = reach.entity[i]
+            to = wide(place[index(there)])
+            new = (to >= ends) | (reach.ends[index(to)] != there)
+            place[index(there)], reach.ends[index(ends)] = to + new * (ends - to), there
+            ends += new
     return end, ends
+
+
+@inlined
+def _place(reach: Reach, i: int) -> int:
+    """Of an entry's entity, in `ends`."""
+    return index(reach.at[1, index(reach.entity[i])])
 
 
 @inlined
 def _inputs(reach: Reach, i: int) -> tuple[np.float32, ...]:
     """What a rule's weights multiply."""
-    one, row = np.float32(1), reach.amounts[i]
+    one, row = np.float32(1), reach.amounts[index(i)]
     paths, unexplained = np.sqrt(row[_PATHS]) - one, np.sqrt(min(row[_UNEXPLAINED], np.float32(2)))
     return one, paths, np.sqrt(row[_CHANCE]), unexplained, row[_LOCAL]
 
@@ -175,8 +200,8 @@ def _weigh(reach: Reach, end: int, ends: int, weights: Floats) -> None:
         if rule >= 0:
             x, total = _inputs(reach, i), np.float32(0)
             for k in range(INPUTS):
-                total += weights[rule, k] * x[k]
-            reach.logit[reach.at[1, reach.entity[i]]] += total
+                total += weights[index(rule), k] * x[k]
+            reach.logit[_place(reach, i)] += total
 
 
 @kernel
@@ -207,7 +232,7 @@ def fit(
         for i in range(end):
             rule = reach.rule[i]
             if rule >= 0:
-                error, x = reach.logit[reach.at[1, reach.entity[i]]], _inputs(reach, i)
+                error, x = reach.logit[_place(reach, i)], _inputs(reach, i)
                 counts[rule, 0] += reach.at[2, reach.entity[i]]
                 counts[rule, 1] += 1
                 for k in range(INPUTS):
@@ -271,7 +296,7 @@ def gather(
             out[n, 1], out[n, 2] = out[n, 0] - np.log(total), np.log(total)
         for i in range(end):
             rule = reach.rule[i]
-            n = row_of[reach.at[1, reach.entity[i]]] if rule >= 0 else -1
+            n = row_of[_place(reach, i)] if rule >= 0 else -1
             if n >= 0:
                 confidence, row = confidences[rule], out[n]
                 if confidence > row[3]:
