@@ -49,7 +49,7 @@ def direct_links(folder: Path, effort: Effort) -> None:
     fitted, usable = fit(graph, valid, Recipe("complex"), 0, effort), valid[~unseen(graph, valid)]
     header(folder.name, "filtered MRR")
     for direct in (True, False):
-        evidence = learn_beside(fitted, graph, 0, effort, shortest=1 if direct else 2).evidence(graph)
+        evidence = learn_beside(fitted, graph, 0, effort, shortest=1 if direct else 2).evidence(graph, effort)
         queries, rows = shortlisted(evidence, usable, test, effort)
         taught = np.ones(len(queries), bool)
         if not direct:

@@ -15,6 +15,7 @@ Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Sparse = Any
 """A boolean `scipy.sparse.csr_array`."""
+_BLOCK = 65_536  # stays in the cache
 
 
 def pack(rows: Ints, sizes: Sequence[int]) -> Ints:
@@ -31,9 +32,12 @@ def pack(rows: Ints, sizes: Sequence[int]) -> Ints:
 def unpack(keys: Ints, sizes: Sequence[int]) -> Ints:
     """The int32 rows that `pack` made these keys from."""
     rows = np.empty((len(keys), len(sizes)), np.int32)
-    for column in range(len(sizes) - 1, 0, -1):
-        keys, rows[:, column] = np.divmod(keys, sizes[column])
-    rows[:, 0] = keys
+    for start in range(0, len(keys), _BLOCK):
+        rest, own = keys[start : start + _BLOCK], rows[start : start + _BLOCK]
+        for column in range(len(sizes) - 1, 0, -1):
+            higher = rest // sizes[column]  # unlike divmod, this is vectorised
+            rest, own[:, column] = higher, rest - higher * sizes[column]
+        own[:, 0] = rest
     return rows
 
 

@@ -3,9 +3,9 @@
 import difflib
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from kgc_store.errors import InputError
 from kgc_store.learn.models import COMPARATORS, MODELS
@@ -72,6 +72,11 @@ class Learning(Settings):
     seed: int = setting(0, "Seed of every random choice.", between(0, 2**32 - 1))
     threads: int | None = setting(None, "Threads to use. Default: the cores available.", between(1, 1024))
     time_budget: float | None = setting(None, "Seconds that learning and predicting may take.", between(1))
+    cluster: str | None = setting(None, "Address of a Dask scheduler whose workers share the work: tcp://HOST:PORT.")
+
+    def anywhere(self) -> Self:
+        """Without the settings that only say where the work is done."""
+        return replace(self, threads=None, cluster=None)
 
 
 @dataclass(frozen=True, kw_only=True)

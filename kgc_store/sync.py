@@ -69,7 +69,7 @@ def _learning(learning: Learning) -> dict[str, Any]:
     """What makes one model differ from another of the same facts: not the threads, but the expert's weights."""
     expert = learning.weights_file
     try:
-        return recorded(replace(learning, threads=None)) | {"weights-file": expert and Path(expert).read_bytes()}
+        return recorded(learning.anywhere()) | {"weights-file": expert and Path(expert).read_bytes()}
     except OSError as error:
         raise InputError(f"cannot read {expert}: {error.strerror}; check --weights-file") from error
 

@@ -1,10 +1,13 @@
 """Small graphs for tests, written in Turtle or drawn at random."""
 
+from dataclasses import replace
+
 import numpy as np
 import rdflib
 from rdflib import OWL, RDF, RDFS, BNode, Literal
 from rdflib.collection import Collection
 
+from kgc_store.arrays import distinct_rows
 from kgc_store.graph import Reading, build_graph
 from kgc_store.store.links import Links
 
@@ -14,6 +17,10 @@ PREFIXES = f"""
     @prefix sh: <http://www.w3.org/ns/shacl#> . @prefix skos: <http://www.w3.org/2004/02/skos/core#> .
     @prefix schema: <https://schema.org/> .
 """
+
+
+def with_facts(graph, facts):
+    return replace(graph, facts=distinct_rows(facts))
 
 
 def links_of(triples):

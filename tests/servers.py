@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import sysconfig
 import time
 from contextlib import contextmanager, suppress
@@ -67,7 +68,7 @@ def _running(command, port, **options):
                 assert process.poll() is None, f"{command[0]} ended at once"
                 assert time.monotonic() < deadline, f"{command[0]} did not start"
                 time.sleep(0.01)
-            yield
+            yield process
         finally:
             process.kill()
 
@@ -79,6 +80,25 @@ def oxigraph(*flags):
     program = shutil.which("oxigraph", path=sysconfig.get_path("scripts")) or "oxigraph"
     with _running([program, "serve", "--bind", f"127.0.0.1:{port}", *flags], port):
         yield f"http://127.0.0.1:{port}/query"
+
+
+@contextmanager
+def dask_scheduler():
+    """Its address."""
+    port = free_port()
+    flags = ["--host", "127.0.0.1", "--port", str(port), "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with _running([sys.executable, "-m", "distributed.cli.dask_scheduler", *flags], port):
+        yield f"tcp://127.0.0.1:{port}"
+
+
+@contextmanager
+def dask_worker(scheduler, **options):
+    """The process of a worker with one thread. Nothing restarts it."""
+    port = free_port()
+    flags = ["--host", "127.0.0.1", "--worker-port", str(port), "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler, "--nthreads", "1", "--no-nanny", *flags]
+    with _running(command, port, **options) as process:
+        yield process
 
 
 def virtuoso_folder():

@@ -5,7 +5,7 @@ import numpy as np
 import owlrl
 import pytest
 import rdflib
-from graphs import EX, knowledge_of, random_ontology, triple_ids, triple_names, type_names
+from graphs import EX, knowledge_of, random_ontology, triple_ids, triple_names, type_names, with_facts
 from rdflib import OWL, RDF, RDFS, URIRef
 from scipy.sparse.csgraph import shortest_path
 
@@ -52,8 +52,7 @@ def test_closure_agrees_with_owlrl(seed):
     for p, side in itertools.product(range(graph.n_predicates), (0, 1)):
         needed = set(source.objects(EX[f"probe-{p}-{side}"], RDF.type)) - {OWL.Thing}
         inside = [e for e, iri in enumerate(terms.entities) if needed <= set(closed.objects(URIRef(iri), RDF.type))]
-        members = typing.members(p, side)
-        assert members.tolist() == inside if needed else members is None
+        assert (typing.constraint[p, side] >= 0) == bool(needed)
         loops = np.array([[e, p, e] for e in range(graph.n_entities)])
         assert np.flatnonzero(~typing.violations(loops)[:, side]).tolist() == inside
 
@@ -102,14 +101,15 @@ def test_a_union_admits_each_member_and_entails_none(axiom):
 
 def test_a_union_with_the_top_class_is_no_constraint():
     knowledge = knowledge_of(":p schema:rangeIncludes :A, schema:Thing . :x :p :y .")
-    assert close_types(knowledge.graph).members(0, 1) is None
+    assert close_types(knowledge.graph).constraint[0, 1] < 0
 
 
 def test_axioms_of_schema_org_apply_to_its_other_spelling():
     knowledge = knowledge_of("""
         schema:knows schema:rangeIncludes schema:Person .
         :a <http://schema.org/knows> :b .  :c a <http://schema.org/Person> .""")
-    assert close_types(knowledge.graph).members(0, 1).tolist() == [1, 2]
+    outside = close_types(knowledge.graph).violations(np.array([[0, 0, e] for e in range(3)]))[:, 1]
+    assert outside.tolist() == [True, False, False]
 
 
 def test_a_constraint_is_explained_by_the_axioms_it_inherits():
@@ -124,7 +124,7 @@ def test_a_constraint_is_explained_by_the_axioms_it_inherits():
 
 def test_facts_that_are_held_out_contribute_no_types():
     knowledge = knowledge_of(":p rdfs:domain :A . :x :p :y . :z :p :y . :z a :B .")
-    graph = knowledge.graph.with_facts(triple_ids(knowledge, "z p y"))
+    graph = with_facts(knowledge.graph, triple_ids(knowledge, "z p y"))
     typing = close_types(graph)
     assert type_names(knowledge, np.argwhere(typing.classes.toarray())) == {"z A", "z B"}
     assert type_names(knowledge, np.argwhere(typing.asserted.toarray())) == {"z B"}
@@ -136,7 +136,7 @@ def test_canonical_keys_are_equal_exactly_for_triples_that_entail_each_other(see
     triples = every_triple(graph)
     triples = triples[(triples[:, 1] < graph.n_predicates) & (triples[:, ::2] < 3).all(axis=1)]
     triples = triples[graph.same[triples[:, 0]] != graph.same[triples[:, 2]]]
-    entails = np.array([Entailment(graph.with_facts(triple[None])).holds(triples) for triple in triples])
+    entails = np.array([Entailment(with_facts(graph, triple[None])).holds(triples) for triple in triples])
     keys = Entailment(graph).canonical(triples)
     assert ((keys[:, None] == keys) == (entails & entails.T)).all()
 
@@ -144,8 +144,8 @@ def test_canonical_keys_are_equal_exactly_for_triples_that_entail_each_other(see
 @pytest.mark.parametrize("seed", range(25))
 def test_folds_are_disjoint_and_nothing_held_out_is_entailed(seed):
     graph = knowledge_of(random_ontology(seed)).graph
-    graph = graph.with_facts(np.concatenate([graph.facts, Entailment(graph).deductions()[::2]]))
-    graph = graph.with_facts(graph.facts[graph.facts[:, 1] < graph.n_predicates])
+    graph = with_facts(graph, np.concatenate([graph.facts, Entailment(graph).deductions()[::2]]))
+    graph = with_facts(graph, graph.facts[graph.facts[:, 1] < graph.n_predicates])
     seen = []
     for fold in range(4):
         rest, held = hold_out(graph, 0.25, np.random.default_rng(seed), fold)

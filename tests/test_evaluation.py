@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from graphs import with_facts
 from scipy.stats import rankdata
 from worlds import NS, knowledge_of, society
 
@@ -23,7 +24,7 @@ def split():
     whole = knowledge_of(facts | schema).graph
     graph, held = hold_out(whole, 0.2, np.random.default_rng(0))
     lonely = (graph.facts[:, ::2] == held[1, 0]).any(axis=1)
-    return graph.with_facts(graph.facts[~lonely]), held[::2], held[1::2]
+    return with_facts(graph, graph.facts[~lonely]), held[::2], held[1::2]
 
 
 def untrained(graph, seed=0):

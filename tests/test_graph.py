@@ -101,7 +101,7 @@ def test_a_list_that_loops_or_breaks_off_ends():
     knowledge = knowledge_of("""
         :p rdfs:domain [ owl:unionOf _:loop ] ; rdfs:range [ owl:unionOf [ rdf:first :A ] ] .
         _:loop rdf:first :A ; rdf:rest _:loop .  :a a :A .  :x :p :x .""")
-    assert close_types(knowledge.graph).satisfied.toarray().all()
+    assert not close_types(knowledge.graph).violations(np.array([[0, 0, 0], [1, 0, 1]])).any()
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -10,7 +10,7 @@ import pytest
 import kgc_store
 
 PACKAGE = Path(kgc_store.__file__).parent
-SHARED = {"arrays", "declared", "errors", "files", "progress", "settings", "vocabulary"}
+SHARED = {"arrays", "declared", "errors", "files", "machine", "progress", "settings", "vocabulary"}
 STAGES = [{"store"}, {"graph"}, {"learn"}, {"predict"}, {"model"}, {"publish"}, {"job"}, {"sync"}]
 STAGES += [{"review"}, {"web"}, {"cli"}]
 RANK = dict.fromkeys(SHARED, 0) | {name: rank for rank, names in enumerate(STAGES, 1) for name in names}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from kgc_store.predict.confidence import Calibration
 from kgc_store.predict.missing_share import Outcomes, estimate_missing
 
 
@@ -38,3 +39,15 @@ def test_a_gentle_slope_is_no_level():
     labels = rng.random(20_000) < np.interp(np.arange(20_000), [0, 400, 2400, 20_000], [0.45, 0.36, 0.32, 0.05])
     outcomes = Outcomes(labels, rng.integers(3, size=20_000), np.zeros(20_000, bool), 9000, 0.05, 1)
     assert estimate_missing(outcomes, np.arange(20_000))[0] < 0.055
+
+
+@pytest.mark.parametrize(
+    ("share", "source", "left"), [(0.2, "estimated", 0.15), (0.06, "estimated", 0.05), (0.2, "set", 0.2)]
+)
+def test_an_estimated_share_falls_as_the_store_fills_its_gaps(share, source, left):
+    before = Calibration(np.array([0.0, 1.0]), np.array([0.0, np.log(4)]), share, source)
+    scores = np.ones(10_000)
+    after = before.after_filling(scores, np.arange(10_000) < 2000)  # a quarter of the 8,000 that are true
+    assert after.missing_share == pytest.approx(left, abs=0.001)
+    odds = 4 * (left / (1 - left)) / (share / (1 - share))
+    assert after.confidence(scores[:1]) == pytest.approx(odds / (1 + odds), abs=0.01)

@@ -10,8 +10,8 @@ from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import both_ways
 from kgc_store.learn.paths import mine_paths, recount
+from kgc_store.learn.selection import top_columns
 from kgc_store.predict.rivals import Rivals
-from kgc_store.predict.selection import top_columns
 
 ENTITIES, PREDICATES = 25, 3
 
@@ -71,8 +71,9 @@ def test_rules_with_constants_count_shared_values(seed):
 def test_a_rule_with_constants_proposes_the_one_that_breaks_it():
     facts = np.array([(x, 0, 20) for x in range(10)] + [(x, 1, 21) for x in range(9)])
     adjacency = Adjacency.of(facts, 22, 2)
-    slot = np.searchsorted(adjacency.slot_key, [21 * 4 + 3])
-    assert constants.constant_proposals(adjacency, slot, 0.5)[1].tolist() == [9]
+    for _ in range(2):  # the second call reuses the scratch of the first
+        _, values, confidences = constants.constant_proposals(adjacency, np.array([21]), 3, 0.5)
+        assert (values.tolist(), confidences.tolist()) == ([9], [9 / 12])
 
 
 def test_top_columns_agree_with_a_sort():

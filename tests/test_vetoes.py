@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from graphs import knowledge_of, random_ontology, triple_ids, type_ids
+from graphs import knowledge_of, random_ontology, triple_ids, type_ids, with_facts
 
 from kgc_store.graph import Entailment, close_types, consistent, consistent_types, vetoed, vetoed_types
 
@@ -105,15 +105,15 @@ def contradictory(graph):
 def test_vetoes_keep_exactly_what_can_be_added_without_contradiction(seed):
     graph = knowledge_of(random_ontology(seed, constraints=True)).graph.with_types(np.zeros((0, 2), np.int32))
     while contradictory(graph):
-        graph = graph.with_facts(graph.facts[1:])
+        graph = with_facts(graph, graph.facts[1:])
     sizes = graph.n_entities, graph.n_predicates, graph.n_entities
     triples = np.random.default_rng(seed).integers(sizes, size=(12, 3))
     typing = close_types(graph)
 
     veto = vetoed(graph, typing, triples)
-    assert veto.tolist() == [contradictory(graph.with_facts(np.vstack([graph.facts, triple]))) for triple in triples]
+    assert veto.tolist() == [contradictory(with_facts(graph, np.vstack([graph.facts, triple]))) for triple in triples]
     grown = graph
     for triple, kept in zip(triples[~veto], consistent(graph, typing, triples[~veto]), strict=True):
-        with_it = grown.with_facts(np.vstack([grown.facts, triple]))
+        with_it = with_facts(grown, np.vstack([grown.facts, triple]))
         assert kept != contradictory(with_it)
         grown = with_it if kept else grown

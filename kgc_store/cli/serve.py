@@ -13,7 +13,7 @@ def serve(
 ) -> None:
     """Serve a page to review predictions, and a read-only SPARQL endpoint. A sync can run beside it."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise InputError("the web extra is not installed; run: pip install 'kgc-store[web]'")
+        raise InputError("the web extra is not installed; in a clone, run pip install '.[web]'")
     from kgc_store.web.server import run_server
 
     def ready(url: str) -> None:

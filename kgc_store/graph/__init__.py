@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kgc_store.graph.build import build_graph, build_splits
     from kgc_store.graph.entailment import Entailment
     from kgc_store.graph.holdout import hold_out
-    from kgc_store.graph.indexed import Graph, Schema
+    from kgc_store.graph.indexed import Graph, Schema, once_per_graph
     from kgc_store.graph.knowledge import Axiom, Knowledge, Terms, describe_constraint
     from kgc_store.graph.types import Typing, close_types
     from kgc_store.graph.vetoes import consistent, consistent_classes, consistent_types, vetoed, vetoed_types
@@ -34,6 +34,7 @@ __all__ = [
     "consistent_types",
     "describe_constraint",
     "hold_out",
+    "once_per_graph",
     "vetoed",
     "vetoed_types",
 ]

@@ -1,8 +1,9 @@
 """A knowledge graph as integer arrays: all that learning and predicting see of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from functools import cached_property, wraps
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from scipy.sparse import issparse
 
 from kgc_store.arrays import Bools, Ints, Sparse, distinct_rows, flagged, relation
 
+T = TypeVar("T")
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -94,9 +96,6 @@ class Graph:
     def n_classes(self) -> int:
         return len(self.schema.anonymous_classes)
 
-    def with_facts(self, facts: Ints) -> Self:
-        return replace(self, facts=distinct_rows(facts))
-
     def with_types(self, types: Ints) -> Self:
         return replace(self, types=distinct_rows(types))
 
@@ -105,6 +104,7 @@ class Graph:
         seen = flagged(self.n_entities, self.facts[:, ::2])
         return seen[triples[:, 0]] & seen[triples[:, 2]]
 
+    @cached_property
     def looping(self) -> Bools:
         """By predicate: whether a fact of it links an entity to itself."""
         return flagged(self.n_predicates, self.facts[self.facts[:, 0] == self.facts[:, 2], 1])
@@ -121,3 +121,16 @@ class Graph:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         return cls(arrays["facts"], arrays["types"], arrays["anonymous"], arrays["same"], Schema.from_arrays(arrays))
+
+
+def once_per_graph(derive: Callable[[Graph], T]) -> Callable[[Graph], T]:
+    """Keep a function's result with its graph, for the stages that need it again."""
+
+    @wraps(derive)
+    def cached(graph: Graph) -> T:
+        if derive.__name__ not in vars(graph):
+            vars(graph)[derive.__name__] = derive(graph)
+        result: T = vars(graph)[derive.__name__]
+        return result
+
+    return cached

@@ -1,12 +1,21 @@
 """A set of facts, indexed from both ends."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kgc_store.arrays import Ints, spans
+from kgc_store.arrays import Ints, pack, run_starts, spans
+from kgc_store.errors import InputError
 from kgc_store.learn.embeddings import both_ways
+
+T = TypeVar("T")
+_of_thread = threading.local()
 
 
 def runs(values: Ints) -> list[slice]:
@@ -15,7 +24,7 @@ def runs(values: Ints) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Adjacency:
     """A *slot* is an entity with a relation. Filled slots are sorted by entity, then relation; values within a slot."""
 
@@ -33,22 +42,28 @@ class Adjacency:
 
     @staticmethod
     def of(facts: Ints, n_entities: int, n_predicates: int) -> "Adjacency":
-        queries, n_relations = both_ways(facts), 2 * n_predicates
-        keys = queries[:, 0].astype(np.int64) * n_relations + queries[:, 1]
-        order = np.argsort(keys * n_entities + queries[:, 2])
+        if len(facts) >= 2**30:
+            raise InputError("the graph has over a billion facts and types to index; name fewer graphs with --graph")
+        n_relations = 2 * n_predicates
+        sizes = n_entities, n_relations, n_entities
+        keys = pack(both_ways(facts), sizes)
+        order = np.argsort(keys)
         keys = keys[order]
-        is_first = np.diff(keys, prepend=-1) != 0
+        values = (keys % n_entities).astype(np.int32)
+        keys //= n_entities
+        is_first = run_starts(keys)
         slot_key = keys[is_first]
+        del keys
         slot_of = np.empty(len(order), np.int32)
-        slot_of[order] = np.cumsum(is_first) - 1
+        slot_of[order] = np.cumsum(is_first, dtype=np.int32) - 1
         return Adjacency(
             n_entities,
             n_relations,
             np.searchsorted(slot_key, np.arange(n_entities + 1) * n_relations).astype(np.int32),
             slot_key,
             (slot_key % max(n_relations, 1)).astype(np.int32),
-            np.append(np.flatnonzero(is_first), len(keys)).astype(np.int32),
-            queries[order, 2].astype(np.int32),
+            np.append(np.flatnonzero(is_first), len(values)).astype(np.int32),
+            values,
             np.roll(slot_of, len(facts))[order],
         )
 
@@ -69,6 +84,19 @@ class Adjacency:
         owners, positions = spans(starts, stops - starts)
         return owners, self.values[positions]
 
+    def scratch(self, make: Callable[["Adjacency"], T]) -> T:
+        """This thread's own `make(self)`. It is kept, as making it anew would cost relations × entities."""
+        kept = vars(_of_thread).setdefault("kept", WeakKeyDictionary()).setdefault(self, {})
+        if make not in kept:
+            kept[make] = make(self)
+        made: T = kept[make]
+        return made
+
+    @cached_property
+    def first_link(self) -> Ints:
+        """The first value of each entity, and one more."""
+        return self.slot_start[self.entity_start]
+
     @property
     def degrees(self) -> Ints:
-        return np.diff(self.slot_start[self.entity_start])
+        return np.diff(self.first_link)

@@ -18,20 +18,25 @@ from kgc_store.progress import silent
 
 PAPER_DIMS = (20, 50, 100, 200)
 _N3_WEIGHTS = (0.001, 0.003, 0.01, 0.03, 0.09, 0.27)
-_PROBE_DIM, _PROBE_NEGATIVES, _PROBE_EPOCHS, _PROBE_FACTS = 48, 128, 4, 4_000_000
+_PROBE_DIM, _PROBE_NEGATIVES, _PROBE_EPOCHS, _PROBE_FACTS = 48, 128, 4, 1_000_000
+_WORK = 345_000_000  # facts × dimensions
 _TABLE_BYTES = 600_000_000
 
 
 def _most_epochs(graph: Graph, recipe: Recipe, effort: Effort) -> int:
     """A bound on the work, which early stopping usually undercuts. A time budget takes its place."""
     if recipe.softmax:
-        return 100 if effort.deadline < math.inf else int(np.clip(4_000_000 // len(graph.facts), 5, 60))
+        passes = _WORK // (max(recipe.dim or 0, 86) * len(graph.facts))  # narrower vectors save little more
+        return 100 if effort.deadline < math.inf else int(np.clip(passes, 5, 60))
     return int(np.clip(500_000_000 // len(graph.facts), 30, 500))
 
 
 def _choose_n3(graph: Graph, validation: Validation, recipe: Recipe, seed: int, effort: Effort) -> tuple[float, float]:
     """The N3 weight, by climbing from the middle with short trainings; and their seconds for each epoch."""
-    probe = replace(recipe, dim=_PROBE_DIM, epochs=int(np.clip(_PROBE_FACTS // len(graph.facts), 1, _PROBE_EPOCHS)))
+    most = _PROBE_FACTS * (4 if effort.deadline < math.inf else 1)
+    if len(graph.facts) > most:  # one short pass tells the weights apart no better than chance
+        return _N3_WEIGHTS[2], 0.0
+    probe = replace(recipe, dim=_PROBE_DIM, epochs=int(np.clip(most // len(graph.facts), 2, _PROBE_EPOCHS)))
     quiet, scores, seconds = replace(effort, progress=silent), {}, 0.0
     if len(graph.facts) < 50_000:
         probe = replace(probe, epochs=3 * _PROBE_EPOCHS)
@@ -49,20 +54,24 @@ def _choose_n3(graph: Graph, validation: Validation, recipe: Recipe, seed: int, 
     return _N3_WEIGHTS[max(scores, key=scores.__getitem__, default=3)], seconds
 
 
-def _choose_dim(graph: Graph, recipe: Recipe, probe_seconds: float, effort: Effort) -> int:
-    """The model's usual size, or the one that a time budget has room for; less where facts or memory are scarce."""
+def usual_dim(graph: Graph, recipe: Recipe, affordable: int | None = None) -> int:
+    """The model's usual size, or the one that a time budget can afford; less where facts or memory are scarce."""
     dim = MODELS[recipe.model].dim
     if not recipe.softmax:
         return dim
-    if probe_seconds and effort.deadline < math.inf:
-        # An epoch costs about 1.6 times as much for each dimension as a probe's, and a model needs about 20.
-        dim = int(np.clip(_PROBE_DIM * effort.seconds_left / (32 * probe_seconds), 32, 256))
-    elif len(graph.facts) < 4 * graph.n_entities:  # a few facts cannot fill a wide vector
+    if len(graph.facts) < 4 * graph.n_entities:  # a few facts cannot fill a wide vector
         dim //= 2
-    return max(32, min(dim, len(graph.facts) // 64, _TABLE_BYTES // (8 * graph.n_entities)) // 16 * 16)
+    return max(32, min(affordable or dim, len(graph.facts) // 64, _TABLE_BYTES // (8 * graph.n_entities)) // 16 * 16)
 
 
-def _tuned(graph: Graph, validation: Validation, recipe: Recipe, seed: int, effort: Effort) -> Recipe:
+def _affordable_dim(probe_seconds: float, effort: Effort) -> int | None:
+    if not probe_seconds or effort.deadline == math.inf:
+        return None
+    # An epoch costs about 1.6 times as much for each dimension as a probe's, and a model needs about 20.
+    return int(np.clip(_PROBE_DIM * effort.seconds_left / (32 * probe_seconds), 32, 256))
+
+
+def tuned(graph: Graph, validation: Validation, recipe: Recipe, seed: int, effort: Effort) -> Recipe:
     """The best of the paper's grid (Sect. 6.2) after a shorter training, for the choices that are still open."""
     if not validation.usable:
         raise LearningError("there are too few validation facts to tune on; leave out --tune")
@@ -70,12 +79,13 @@ def _tuned(graph: Graph, validation: Validation, recipe: Recipe, seed: int, effo
     grid = [
         replace(recipe, dim=k, distance=d) for k, d in product([recipe.dim] if recipe.dim else PAPER_DIMS, distances)
     ]
-    scores, epochs = [], max(3, _most_epochs(graph, recipe, Effort()) // 5)
-    for n, trial in enumerate(grid):
-        part = replace(effort.share(1 / (len(grid) - n)), progress=silent)
-        scores.append(validation.mrr(train_embeddings(graph, validation, trial, epochs, seed, part).embeddings, part))
-        effort.progress("tuning", n + 1, len(grid))
-    return grid[int(np.argmax(scores))]
+    grid.reverse()  # the long trainings first, so that workers finish together
+    tasks = [(trial, max(3, _most_epochs(graph, trial, Effort()) // 5), seed) for trial in grid]
+    return grid[int(np.argmax(effort.delegate(_tried, tasks, graph, validation, stage="tuning")))]
+
+
+def _tried(graph: Graph, validation: Validation, task: tuple[Recipe, int, int], effort: Effort) -> float:
+    return validation.mrr(train_embeddings(graph, validation, *task, effort).embeddings, effort)
 
 
 def fit(
@@ -89,8 +99,8 @@ def fit(
         n3, seconds = _choose_n3(graph, validation, replace(recipe, distance="dot"), seed, effort.share(0.3))
         recipe = replace(recipe, n3=n3)
     if recipe.tune:
-        recipe = _tuned(graph, validation, recipe, seed, effort.share(0.6))
-    dim = recipe.dim or _choose_dim(graph, recipe, seconds, effort)
+        recipe = tuned(graph, validation, recipe, seed, effort.share(0.6))
+    dim = recipe.dim or usual_dim(graph, recipe, _affordable_dim(seconds, effort))
     recipe = replace(recipe, dim=dim, distance=recipe.distance or model.distance, tune=False)
     most = _most_epochs(graph, recipe, effort)
     fitted = train_embeddings(graph, validation, recipe, most, seed, effort.share(0.95), checkpoint)

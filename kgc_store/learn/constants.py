@@ -13,19 +13,31 @@ EVIDENCE = (
     *("best", "second", "class", "same relation", "best partial", "second partial"),
     *("any", "mean", "lift", "cosine", "common neighbours", "direct links", "rival", "same lift"),
 )
-_LINKS = 512  # of a hub, only a sample is read
-_Graph = tuple[Ints, Ints, Ints, Ints, Ints]
+_LINKS = (96, 512)  # of a hub only a sample is read, and a smaller one in a large graph
+_Graph = tuple[Ints, Ints, Ints, Ints, Ints, int]
 
 
 def _arrays(adjacency: Adjacency) -> _Graph:
-    first_link = adjacency.slot_start[adjacency.entity_start]
-    return first_link, adjacency.slot_relation, adjacency.slot_start, adjacency.values, adjacency.mirror
+    sample = int(np.clip(6e8 // max(len(adjacency.values), 1), *_LINKS))
+    return (
+        adjacency.first_link,
+        adjacency.slot_relation,
+        adjacency.slot_start,
+        adjacency.values,
+        adjacency.mirror,
+        sample,
+    )
+
+
+def _zeros(adjacency: Adjacency) -> Ints:
+    """Scratch by slot or entity. The kernels leave it zero."""
+    return np.zeros((3, max(len(adjacency.slot_key), adjacency.n_entities)), np.int32)
 
 
 @inlined
 def _links(graph: _Graph, entity: int) -> range:
     start, stop = graph[0][entity], graph[0][entity + 1]
-    return range(start, stop, 1 + (stop - start) // _LINKS)
+    return range(start, stop, 1 + (stop - start) // graph[5])
 
 
 @kernel
@@ -40,7 +52,7 @@ def _count(graph: _Graph, entities: Ints, step: int, counts: Ints) -> None:
 def _gather(
     graph: _Graph, queries: Ints, spans: Ints, having: Ints, kept: float, scratch: Ints, out: Floats, rules: Ints
 ) -> None:
-    first_link, relations, slot_start, values, mirror = graph
+    first_link, relations, slot_start, values, mirror, _ = graph
     shared, eligible, neighbour = scratch[0], scratch[1], scratch[2]
     _count(graph, having[1:], 1, eligible)
     typing, start = having[0], 0
@@ -88,6 +100,7 @@ def _gather(
         for other in values[first_link[source] : first_link[source + 1]]:
             neighbour[other] = 0
         start = stop
+    _count(graph, having[1:], -1, eligible)
 
 
 def constant_evidence(adjacency: Adjacency, queries: Ints, having: Ints, kept: float) -> tuple[Floats, Ints]:
@@ -99,36 +112,44 @@ def constant_evidence(adjacency: Adjacency, queries: Ints, having: Ints, kept: f
     out = np.zeros((len(queries), len(EVIDENCE)), np.float32)
     rules = np.full((len(queries), 2), -1, np.int32)
     spans = np.column_stack(adjacency.span(queries[:, 0], queries[:, 1]))
-    scratch = np.zeros((3, max(len(adjacency.slot_key), adjacency.n_entities)), np.int32)
     having = np.append(adjacency.n_relations - 1, having).astype(np.int32)
-    _gather(_arrays(adjacency), queries, spans, having, kept, scratch, out, rules)
+    _gather(_arrays(adjacency), queries, spans, having, kept, adjacency.scratch(_zeros), out, rules)
     return out, rules
 
 
 @kernel
-def _propose(graph: _Graph, slots: Ints, least: float, scratch: Ints, out: Ints) -> int:
-    _, _, slot_start, values, mirror = graph
-    shared, seen, found = scratch[0], scratch[1], 0
-    for n in range(len(slots)):
-        members = values[slot_start[slots[n]] : slot_start[slots[n] + 1]]
+def _propose(graph: _Graph, spans: Ints, least: float, scratch: Ints, out: Ints, confidences: Floats) -> int:
+    _, _, slot_start, values, mirror, _ = graph
+    shared, place, found = scratch[0], scratch[1], 0  # a value's place in `out`, plus one; -1 if the slot has it
+    for n in range(len(spans)):
+        members, first = values[spans[n, 0] : spans[n, 1]], found
         _count(graph, members, 1, shared)
         for member in members:
-            seen[member] = n + 1
+            place[member] = -1
         for member in members:
             for j in _links(graph, member):
                 slot = mirror[j]
-                if shared[slot] >= max(2, least * (slot_start[slot + 1] - slot_start[slot] + 2)):
+                if shared[slot] >= 2 and shared[slot] >= least * (slot_start[slot + 1] - slot_start[slot] + 2):
+                    confidence = np.float32(shared[slot] / (slot_start[slot + 1] - slot_start[slot] + 2))
                     for other in values[slot_start[slot] : slot_start[slot + 1]]:
-                        if seen[other] != n + 1 and found < len(out):
-                            seen[other], out[found, 0], out[found, 1] = n + 1, n, other
+                        if place[other] == 0 and found < len(out):
+                            out[found, 0], out[found, 1], confidences[found] = n, other, confidence
                             found += 1
+                            place[other] = found
+                        elif place[other] > 0:
+                            confidences[place[other] - 1] = max(confidences[place[other] - 1], confidence)
                 shared[slot] = 0
+        for member in members:
+            place[member] = 0
+        for i in range(first, found):
+            place[out[i, 1]] = 0
     return found
 
 
-def constant_proposals(adjacency: Adjacency, slots: Ints, least: float) -> tuple[Ints, Ints]:
-    """New values that a rule of at least this confidence gives: the position in `slots`, and the value."""
-    scratch = np.zeros((2, max(len(adjacency.slot_key), adjacency.n_entities)), np.int32)
-    out = np.empty((1024 + 4 * int((adjacency.slot_start[slots + 1] - adjacency.slot_start[slots]).sum()), 2), np.int32)
-    found = _propose(_arrays(adjacency), slots.astype(np.int32), least, scratch, out)
-    return out[:found, 0], out[:found, 1]
+def constant_proposals(adjacency: Adjacency, sources: Ints, relation: int, least: float) -> tuple[Ints, Ints, Floats]:
+    """New values that a rule of at least this confidence gives: the position in `sources`, value and confidence."""
+    spans = np.column_stack(adjacency.span(sources, relation))
+    out = np.empty((1024 + 4 * int(np.diff(spans).sum()), 2), np.int32)
+    confidences = np.empty(len(out), np.float32)
+    found = _propose(_arrays(adjacency), spans, least, adjacency.scratch(_zeros), out, confidences)
+    return out[:found, 0], out[:found, 1], confidences[:found]

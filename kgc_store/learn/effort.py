@@ -1,18 +1,19 @@
-"""The threads and the time that a run may use, and where it reports."""
+"""The threads, the workers and the time that a run may use, and where it reports."""
 
 import math
-import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import partial
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from kgc_store.learn.cluster import Cluster
+from kgc_store.machine import available_cores
 from kgc_store.progress import Progress, silent
 
 A = TypeVar("A")
@@ -24,11 +25,13 @@ class Effort:
     """The default is one thread, with no deadline."""
 
     threads: int = 1
+    """How work is cut up, which decides the result of training. Without a pool, the parts run in turn."""
     pool: Executor | None = None
     deadline: float = math.inf
     progress: Progress = silent
     stopping: Event = field(default_factory=Event)
     """Set when the run ends, also by an interrupt, so that work on other threads ends with it."""
+    cluster: Cluster | None = None
 
     def map(self, work: Callable[[A], B], items: Iterable[A], stage: str | None = None) -> list[B]:
         """Results in the order of `items`, so they do not depend on which thread was first."""
@@ -38,6 +41,35 @@ class Effort:
             results.append(result)
             if stage:
                 self.progress(stage, len(results), len(items))
+        return results
+
+    def spread(
+        self, work: Callable[..., B], items: Sequence[Any], *shared: Any, stage: str | None = None
+    ) -> Generator[B, None, None]:
+        """`work(*shared, item)` of each item in order, on the cluster if there is one. Close it to drop the rest.
+
+        `work` must be a module's own function and change nothing. Each of `shared` goes to a worker once.
+        """
+        if self.cluster:
+            results = self.cluster.spread(work, items, shared)
+        else:
+            results = (self.pool.map if self.pool and len(items) > 1 else map)(partial(work, *shared), items)
+        for done, result in enumerate(results, 1):
+            if stage:
+                self.progress(stage, done, len(items))
+            yield result
+
+    def delegate(self, work: Callable[..., B], items: Sequence[Any], *shared: Any, stage: str) -> list[B]:
+        """The same for long work, as `work(*shared, item, effort)`: here one by one on all threads, or one a worker."""
+        self.progress(stage, 0, len(items))
+        if self.cluster:
+            seconds = self.seconds_left / math.ceil(len(items) / self.cluster.workers())
+            tasks = [(work, item, self.threads, seconds) for item in items]
+            return list(self.spread(_delegated, tasks, *shared, stage=stage))
+        results = []
+        for done, item in enumerate(items):
+            results.append(work(*shared, item, replace(self.share(1 / (len(items) - done)), progress=silent)))
+            self.progress(stage, done + 1, len(items))
         return results
 
     def begin(self, work: Callable[[], B]) -> Callable[[], B]:
@@ -57,27 +89,28 @@ class Effort:
         return replace(self, deadline=max(self.deadline, time.monotonic() + seconds))
 
 
-def available_cores() -> int:
-    """The cores that this process may use, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return min(cores, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no cgroup, or the quota is "max"
-        return cores
+def _delegated(*arguments: Any) -> Any:
+    *shared, (work, item, threads, seconds) = arguments
+    return work(*shared, item, Effort(threads, deadline=time.monotonic() + seconds))
 
 
 @contextmanager
-def working(threads: int | None, seconds: float | None = None, progress: Progress = silent) -> Iterator[Effort]:
+def working(
+    threads: int | None, seconds: float | None = None, progress: Progress = silent, address: str | None = None
+) -> Iterator[Effort]:
     """Run BLAS on one thread inside each of ours: its own pool spins, and stalls on a busy machine."""
     threads = threads or available_cores()
-    pool = ThreadPoolExecutor(threads) if threads > 1 else None
-    effort = Effort(threads, pool, time.monotonic() + (math.inf if seconds is None else seconds), progress)
+    cluster, pool = Cluster(address) if address else None, ThreadPoolExecutor(threads) if threads > 1 else None
+    effort = Effort(
+        threads, pool, time.monotonic() + (math.inf if seconds is None else seconds), progress, cluster=cluster
+    )
     try:
         with threadpool_limits(1, user_api="blas"):
             yield effort
     finally:
         effort.stopping.set()
+        if cluster:
+            cluster.close()
         if pool:
             pool.shutdown(cancel_futures=True)
 

@@ -96,6 +96,13 @@ class Embeddings:
             return self.operator, self.operator
         return (IDENTITY, self.operator) if direction and not MODELS[self.model].softmax else (self.operator, IDENTITY)
 
+    def as_sources(self, entities: Ints, relation: int) -> Floats:
+        """f is the comparator of such a vector with one of `as_answers`."""
+        return self.operated(entities, np.full(len(entities), relation), self._operators(relation & 1)[0])
+
+    def as_answers(self, entities: Ints, relation: int) -> Floats:
+        return self.operated(entities, np.full(len(entities), relation ^ 1), self._operators(relation & 1)[1])
+
     def score(self, queries: Ints) -> Floats:
         """f of each query. Only a model with inverse predicates scores a fact's two queries differently."""
         if not MODELS[self.model].softmax:
@@ -108,21 +115,24 @@ class Embeddings:
             kernels.compare_rows(self.comparator, a, b, scores[block])
         return scores
 
-    def against(self, answers: Ints) -> Callable[[int], Callable[[Ints], Floats]]:
-        """`against(answers)(relation)(sources)` is the matrix of f. Each call prepares what the next ones share."""
-        plain = _Targets(self.comparator, self.table[answers])
+    def against(self, answers: Ints | None = None) -> Callable[[int], Callable[[Ints], Floats]]:
+        """`against(answers)(relation)(sources)` is the matrix of f. Each call prepares what the next ones share.
+
+        By default the answers are all entities.
+        """
+        plain = _Targets(self.comparator, self.entities if answers is None else self.table[answers])
+        answers = np.arange(self.n_entities) if answers is None else answers
 
         def by_relation(relation: int) -> Callable[[Ints], Floats]:
-            on_source, on_answer = self._operators(relation & 1)
+            on_answer = self._operators(relation & 1)[1]
             # Where the answers' operator can move to the source, their vectors serve every relation as they are.
             moves = on_answer == (SCALE if self.comparator == DOT else TRANSLATE)
             targets = plain
             if on_answer != IDENTITY and not moves:
-                operated = self.operated(answers, np.full(len(answers), relation ^ 1), on_answer)
-                targets = _Targets(self.comparator, operated)
+                targets = _Targets(self.comparator, self.as_answers(answers, relation))
 
             def by_sources(sources: Ints) -> Floats:
-                queries = self.operated(sources, np.full(len(sources), relation), on_source)
+                queries = self.as_sources(sources, relation)
                 if moves:
                     row = self.table[self.n_entities + (relation ^ 1)]
                     queries = queries * row if on_answer == SCALE else queries - row

@@ -34,10 +34,7 @@ class Penalties:
 
 def outside(typing: Typing, relation: int, answers: Ints) -> Floats:
     """h of a relation's answers, or g if the relation asks for subjects."""
-    members = typing.members(relation >> 1, 1 - (relation & 1))
-    if members is None:
-        return np.zeros(len(answers), np.float32)
-    return np.isin(answers, members, invert=True, kind="table").astype(np.float32)
+    return typing.outside(answers, np.full(len(answers), typing.constraint.flat[relation ^ 1])).astype(np.float32)
 
 
 def fit_weights(embeddings: Embeddings, typing: Typing, held: Ints, rng: np.random.Generator, effort: Effort) -> Floats:

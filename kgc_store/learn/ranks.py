@@ -1,7 +1,6 @@
 """Where true answers rank among all entities."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from kgc_store.learn.compiled import kernel
 from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.embeddings import Embeddings
 
-T = TypeVar("T")
 _CELLS = 2_000_000  # of one block of scores: it stays in the last cache
 
 
@@ -39,43 +37,32 @@ def count_ranks(
         ranks[n, 1] = (halves + 1) / 2
 
 
-def map_scores(
-    embeddings: Embeddings,
-    queries: Ints,
-    use: Callable[[int, Ints, Ints, Floats], T],
-    effort: Effort,
-    stage: str | None,
-) -> list[T]:
-    """Call `use(relation, positions, rows, scores)` in bounded blocks.
+def by_relation(queries: Ints, n_entities: int) -> list[Ints]:
+    """The positions of the queries, as tasks of one relation each, sorted by source."""
+    order, size = np.lexsort((queries[:, 0], queries[:, 1])), 8 * block_height(n_entities)
+    return [order[run][part] for run in runs(queries[order, 1]) for part in blocks(run.stop - run.start, size)]
 
-    `scores[rows[i]]` is f of every entity as the answer to `queries[positions[i]]`.
-    """
-    scorer = embeddings.against(np.arange(embeddings.n_entities))
-    order = np.lexsort((queries[:, 0], queries[:, 1]))
-    height = block_height(embeddings.n_entities)
-    tasks = [order[run][part] for run in runs(queries[order, 1]) for part in blocks(run.stop - run.start, 8 * height)]
 
-    def work(positions: Ints) -> list[T]:
-        relation = int(queries[positions[0], 1])
-        score, results = scorer(relation), []
-        sources, rows = np.unique(queries[positions, 0], return_inverse=True)
-        for block in blocks(len(sources), height):
-            part = slice(*np.searchsorted(rows, (block.start, block.stop)))
-            results.append(use(relation, positions[part], rows[part] - block.start, score(sources[block])))
-        return results
-
-    return [result for results in effort.map(work, tasks, stage) for result in results]
+def scores_in_blocks(
+    score: Callable[[Ints], Floats], queries: Ints, n_entities: int
+) -> Iterator[tuple[slice, Ints, Floats]]:
+    """A task as (part, rows, scores): `scores[rows[i]]` is f of every entity as the answer to `queries[part][i]`."""
+    sources, rows = np.unique(queries[:, 0], return_inverse=True)
+    for block in blocks(len(sources), block_height(n_entities)):
+        part = slice(*np.searchsorted(rows, (block.start, block.stop)))
+        yield part, rows[part] - block.start, score(sources[block])
 
 
 def filtered_ranks(embeddings: Embeddings, queries: Ints, known: Adjacency, effort: Effort) -> Floats:
     """By f, leaving out the other `known` answers."""
-    ranks = np.empty(len(queries))
+    ranks, scorer, n = np.empty(len(queries)), embeddings.against(), embeddings.n_entities
     starts, stops = known.span(queries[:, 0], queries[:, 1])
 
-    def use(relation: int, positions: Ints, rows: Ints, scores: Floats) -> None:
-        out = np.empty((len(positions), 2))
-        count_ranks(scores, rows, queries[positions, 2], starts[positions], stops[positions], known.values, out)
-        ranks[positions] = out[:, 1]
+    def rank(task: Ints) -> None:
+        for part, rows, scores in scores_in_blocks(scorer(int(queries[task[0], 1])), queries[task], n):
+            at, out = task[part], np.empty((len(rows), 2))
+            count_ranks(scores, rows, queries[at, 2], starts[at], stops[at], known.values, out)
+            ranks[at] = out[:, 1]
 
-    map_scores(embeddings, queries, use, effort, None)
+    effort.map(rank, by_relation(queries, n))
     return ranks

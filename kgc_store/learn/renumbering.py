@@ -84,7 +84,7 @@ class Renumbering:
 def place_newcomers(embeddings: Embeddings, familiar: Bools, adjacency: Adjacency) -> None:
     """Put each new entity among those that share a neighbour or a class with it, in place."""
     newcomers = np.flatnonzero(~familiar)
-    first, last = (adjacency.slot_start[adjacency.entity_start[newcomers + k]] for k in (0, 1))
+    first, last = (adjacency.first_link[newcomers + k] for k in (0, 1))
     owner, links = spans(first, last - first)
     slots = adjacency.mirror[links]
     starts, sizes = adjacency.slot_start[slots], np.diff(adjacency.slot_start)[slots]

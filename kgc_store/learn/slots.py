@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgc_store.arrays import Bools, Floats, Ints, Sparse, spans
+from kgc_store.arrays import Bools, Floats, Ints, Sparse, contains, spans
 from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.network import Adam, Network
@@ -54,19 +54,22 @@ class SlotModel:
     items: Ints
     """(items, 2): entity and relation, most popular first; -1 where either has since gone."""
 
-    def log_rates(self, summaries: Floats, relation: int, counts: Ints) -> Floats:
-        """The log of the values to expect in each slot, per share of facts missing."""
-        own = self.by_count[relation, np.searchsorted(_BANDS, counts, side="right")] + np.log(np.maximum(counts, 1))
-        rates = summaries @ self.network.weights[-1][:, relation] + self.network.biases[-1][relation] + own
-        return np.asarray(rates, np.float32)
+    def empty_log_rates(self, summaries: Floats, relations: Ints) -> Floats:
+        """(entities, relations): the log of the values to expect in an empty slot, per share of facts missing."""
+        return summaries @ self.network.weights[-1][:, relations] + self.network.biases[-1][relations]
 
-    def log_odds(self, summaries: Floats, relation: int, sources: Ints) -> tuple[Floats, Bools]:
-        """That each summarised entity is a missing value of a source's slot; and which of those slots are named."""
-        named = np.flatnonzero(self.items[:NAMED_ITEMS, 1] == relation)
+    def gain(self, relations: Ints | int, counts: Ints) -> Floats:
+        """What a slot's own count adds to that."""
+        own = self.by_count[relations, np.searchsorted(_BANDS, counts, side="right")]
+        return np.asarray(own + np.log(np.maximum(counts, 1)), np.float32)
+
+    def log_odds(self, summaries: Floats, queries: Ints) -> tuple[Floats, Bools]:
+        """That each answer is a missing value of its slot; and which of the slots, all of one relation, are named."""
+        named, sources = np.flatnonzero(self.items[:NAMED_ITEMS, 1] == queries[0, 1]), queries[:, 0]
         named = named[np.argsort(self.items[named, 0])]
-        found, odds = np.isin(sources, self.items[named, 0]), np.full(len(sources), -7, np.float32)
+        found, odds = contains(self.items[named, 0], sources), np.full(len(sources), -7, np.float32)
         outputs = len(self.by_count) + named[np.searchsorted(self.items[named, 0], sources[found])]
-        odds[found] = np.einsum("ij,ji->i", summaries[found], self.network.weights[-1][:, outputs])
+        odds[found] = np.einsum("ij,ji->i", summaries[queries[found, 2]], self.network.weights[-1][:, outputs])
         odds[found] += self.network.biases[-1][outputs]
         return np.maximum(odds, -12), found
 
@@ -76,7 +79,6 @@ class Profiles:
 
     def __init__(self, model: SlotModel, adjacency: Adjacency, classes: Sparse) -> None:
         self._model, self._adjacency, self._classes = model, adjacency, classes
-        self._first_link = adjacency.slot_start[adjacency.entity_start]
         self._item_of = np.full(len(adjacency.slot_key), -1, np.int32)
         starts, stops = adjacency.span(*np.maximum(model.items, 0).T)
         present = np.flatnonzero((stops > starts) & (model.items >= 0).all(axis=1))
@@ -84,7 +86,8 @@ class Profiles:
 
     def links(self, entities: Ints) -> Ints:
         """(links, 3): the position in `entities`, the relation, and the item or -1."""
-        owner, at = spans(self._first_link[entities], self._first_link[entities + 1] - self._first_link[entities])
+        first = self._adjacency.first_link
+        owner, at = spans(first[entities], first[entities + 1] - first[entities])
         slots = self._adjacency.mirror[at]
         links = np.column_stack([owner, self._adjacency.slot_relation[slots] ^ 1, self._item_of[slots]])
         return links[links[:, 1] < len(self._model.by_count)]
@@ -98,12 +101,14 @@ class Profiles:
 
     def summaries(self, effort: Effort) -> Floats:
         """The last hidden layer of each entity, from which the model reads any output."""
+        summaries = np.empty((self._classes.shape[0], len(self._model.network.weights[-1])), np.float32)
 
-        def summarise(block: slice) -> Floats:
+        def summarise(block: slice) -> None:
             entities = np.arange(block.start, block.stop)
-            return self._model.network.hidden(self.inputs(entities, self.links(entities))[1])[-1]
+            summaries[block] = self._model.network.hidden(self.inputs(entities, self.links(entities))[1])[-1]
 
-        return np.concatenate(effort.map(summarise, blocks(self._classes.shape[0], 8192)))
+        effort.map(summarise, blocks(len(summaries), 4096))
+        return summaries
 
 
 def _untrained(adjacency: Adjacency, classes: Sparse, n_relations: int, rng: np.random.Generator) -> SlotModel:

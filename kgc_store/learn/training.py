@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints
+from kgc_store.arrays import Floats, Ints, flagged
 from kgc_store.errors import LearningError
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency
@@ -22,6 +22,8 @@ _MEMORY = 0.6  # of the running average of the table, from one round to the next
 _PATIENCE = 3
 _LEAST_GAIN = 0.002
 _RANK_SLACK, _LEAST_EPOCHS = 1.1, 40
+_REHEARSED, _MOST_REHEARSED = 12, 2_000_000  # for each fresh fact, and in all
+_RIVALS = 80_000  # the most entities that a validation fact is ranked among, but for those of the others
 _TYPES_EACH = 2  # for each entity and epoch
 
 
@@ -30,15 +32,24 @@ class Validation:
 
     def __init__(self, graph: Graph, held: Ints, seed: int) -> None:
         self.held = held[graph.has_seen(held)]
-        size = int(np.clip(3 * 10**7 // graph.n_entities, 300, 2000))
-        self._queries = both_ways(np.random.default_rng(seed).permutation(self.held)[:size])
-        self._known = Adjacency.of(np.concatenate([graph.facts, held]), graph.n_entities, graph.n_predicates)
+        rng, n = np.random.default_rng(seed), graph.n_entities
+        asked = rng.permutation(self.held)[: int(np.clip(3 * 10**7 // n, 400, 2000))]
+        chosen = flagged(n, asked[:, ::2], rng.permutation(n)[:_RIVALS])
+        self._rows = np.flatnonzero(np.append(chosen, np.ones(2 * graph.n_predicates, bool)))
+        number, involved = np.cumsum(chosen, dtype=np.int32) - 1, flagged(n, asked[:, ::2])
+        known = np.concatenate([part[involved[part[:, 0]] | involved[part[:, 2]]] for part in (graph.facts, held)])
+        known = known[chosen[known[:, ::2]].all(axis=1)]
+        for triples in (asked, known):
+            triples[:, ::2] = number[triples[:, ::2]]
+        self._queries, self._known = both_ways(asked), Adjacency.of(known, int(chosen.sum()), graph.n_predicates)
 
     @property
     def usable(self) -> bool:
         return len(self.held) >= 20
 
     def ranks(self, embeddings: Embeddings, effort: Effort) -> Floats:
+        if len(self._rows) < len(embeddings.table):
+            embeddings = replace(embeddings, n_entities=self._known.n_entities, table=embeddings.table[self._rows])
         return filtered_ranks(embeddings, self._queries, self._known, effort)
 
     def mrr(self, embeddings: Embeddings, effort: Effort) -> float:
@@ -165,15 +176,16 @@ def with_expert_weights(fitted: Fitted) -> Fitted:
     return replace(fitted, weights=np.where(np.isnan(fixed), fitted.weights, fixed).astype(np.float32))
 
 
-def train_further(fitted: Fitted, graph: Graph, fresh: Ints, others: Ints, seed: int, effort: Effort) -> Fitted:
-    """Go on training until the `fresh` facts are as well learned as the rest. The `others` hold the rest in place."""
+def train_further(fitted: Fitted, graph: Graph, fresh: Ints, seed: int, effort: Effort) -> Fitted:
+    """Go on training until the `fresh` facts are as well learned as the rest. Samples of the rest hold it in place."""
     recipe = fitted.recipe
     start = replace(fitted.embeddings, table=fitted.embeddings.table.copy())
     training = _Training(graph, recipe, start, fitted.weights.copy(), None, graph.types[:0])
     training.trainer.squares[:] = fitted.squares[:, None]
-    facts = np.concatenate([others, fresh, fresh, fresh])
+    rng, rehearsed = np.random.default_rng(seed), min(_REHEARSED * len(fresh), len(graph.facts), _MOST_REHEARSED)
     length = 1 if recipe.softmax else max(1, (recipe.epochs or 0) // 12)
-    for turn in range(_PATIENCE if len(facts) else 0):
+    for turn in range(_PATIENCE if len(fresh) else 0):
+        facts = np.concatenate([rng.choice(graph.facts, rehearsed), fresh, fresh, fresh])
         training.round(facts, range(turn * length, (turn + 1) * length), seed + 1, _MEMORY * (turn > 0), effort)
         effort.progress("embeddings, on all facts", turn + 1, _PATIENCE)
     return replace(training.fitted(fitted.curve), seconds=fitted.seconds)

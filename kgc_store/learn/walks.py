@@ -53,11 +53,11 @@ class Reach(NamedTuple):
     """For the current step: an entry, and where its values start and stop."""
 
     @staticmethod
-    def over(n_entities: int) -> "Reach":
+    def over(adjacency: Adjacency) -> "Reach":
         size = _REACH + 3 * HUB * _FRONTIER
         rule, entity, ends = np.empty((3, size), np.int32)
         amounts, logit = np.empty((size, 4), np.float32), np.empty(size, np.float32)
-        at, levels = np.zeros((4, n_entities), np.int32), np.zeros((6, 2), np.int64)
+        at, levels = np.zeros((4, adjacency.n_entities), np.int32), np.zeros((6, 2), np.int64)
         work, slots = np.zeros(MOST_BODIES, np.int64), np.empty((_FRONTIER + 1, 3), np.int32)
         return Reach(rule, entity, amounts, ends, at, logit, levels, work, slots)
 
@@ -134,7 +134,7 @@ def _advance(links: Links, source: int, body: Ints, step: int, end: int, reach: 
             row[_UNEXPLAINED] += each * np.float32(others == 0)
             row[_LOCAL] = max(row[_LOCAL], np.float32(others) * each)
     if step == 0:
-        reach.levels[4, 0] += 1
+        reach.levels[4, 0] = reach.levels[4, 0] % 0x7FFFFFFF + 1
         for i in range(first, end):
             reach.at[3, entity[i]] = reach.levels[4, 0]
     return end, work
@@ -207,6 +207,8 @@ def _weigh(reach: Reach, end: int, ends: int, weights: Floats) -> None:
 @kernel
 def price(links: Links, sources: Ints, relation: int, bodies: Ints, reach: Reach, costs: Floats) -> None:
     """Add up the work that each body takes. A walk has room for few costly bodies, so they go a few at a time."""
+    for rule in range(len(reach.work)):
+        reach.work[rule] = 0
     for start in range(0, len(bodies), 16):
         for source in sources:
             _walk(links, source, relation, bodies[start : start + 16], reach)

@@ -11,6 +11,7 @@ from kgc_store.errors import LearningError
 from kgc_store.graph import Knowledge, hold_out
 from kgc_store.learn.choices import fit
 from kgc_store.learn.effort import working
+from kgc_store.model.memory import require_room
 from kgc_store.model.training import DEFAULTS, recipe_of
 from kgc_store.predict.cards import report_cards
 from kgc_store.predict.completion import require_facts
@@ -20,6 +21,9 @@ from kgc_store.predict.weighing import among, learn_beside
 from kgc_store.progress import Progress, silent
 from kgc_store.settings import Learning
 
+_MOST_COMPARISONS = 10**10
+"""Of a test fact with an entity. Past this, a sample of the test facts is ranked."""
+
 
 def evaluate(
     knowledge: Knowledge, valid: Ints, test: Ints, learning: Learning = DEFAULTS, progress: Progress = silent
@@ -27,6 +31,7 @@ def evaluate(
     """Rank the `test` facts. `valid` makes every choice, and fits λ and the ranker; if empty, it is split off."""
     graph, seed, recipe = knowledge.worded, learning.seed, recipe_of(knowledge, learning)
     require_facts(graph)
+    require_room(graph, recipe, learning.rerank)
     if not len(test):
         raise LearningError("there are no test facts: give --test a file whose triples link two entities")
     # A fact that is learned from cannot also judge the learning.
@@ -34,19 +39,23 @@ def evaluate(
     leaked = int(among(test, np.concatenate([graph.facts, valid])).sum())
     if not len(valid):
         graph, valid = hold_out(graph, HELD_SHARE, np.random.default_rng(seed))
-    valid = np.random.default_rng(seed).permutation(valid)
+    valid, hidden = np.random.default_rng(seed).permutation(valid), test
+    if len(test) * graph.n_entities > _MOST_COMPARISONS:
+        test = np.random.default_rng(seed).permutation(test)[: _MOST_COMPARISONS // graph.n_entities]
     shortlists, cards = None, None
-    with working(learning.threads, learning.time_budget, progress) as effort:
+    with working(learning.threads, learning.time_budget, progress, learning.cluster) as effort:
         fitted = fit(graph, valid, recipe, seed, effort.share(0.35 if learning.rerank else 0.9))
         if learning.rerank:
             learned = learn_beside(fitted, graph, seed, effort.share(0.3))
             usable = valid[~unseen(graph, valid)]
-            queries, rows = shortlisted(learned.evidence(graph), usable, test, effort.share(0.75))
+            queries, rows = shortlisted(learned.evidence(graph, effort), usable, test, effort.share(0.75))
             shortlists = rerank(queries, rows, usable, 2 * graph.n_predicates, seed, effort)
             del queries, rows
-            cards = report_cards(graph, learned, valid, test, seed, effort.share(0.6))
+            cards = report_cards(graph, learned, valid, hidden, seed, effort.share(0.6))
         started = time.perf_counter()
-        overall, by_predicate = breakdown(rank_test(graph, fitted, valid, test, shortlists, effort), test)
+        overall, by_predicate = breakdown(
+            rank_test(graph, fitted, np.concatenate([valid, hidden]), test, shortlists, effort), test
+        )
     for p, row in by_predicate.items():
         row |= {f"{name}_mrr": row[name]["filtered"]["mrr"] for name in overall}
         row |= cards.by_predicate[p] if cards else {}

@@ -11,7 +11,7 @@ from rdflib import URIRef
 
 from kgc_store.arrays import Floats, Ints, distinct_rows
 from kgc_store.errors import InputError
-from kgc_store.graph import Entailment, Knowledge, close_types, describe_constraint
+from kgc_store.graph import Entailment, Graph, Knowledge, close_types, describe_constraint
 from kgc_store.learn import archive
 from kgc_store.learn.effort import Effort, working
 from kgc_store.learn.embeddings import Embeddings, as_triples, forward
@@ -32,7 +32,8 @@ from kgc_store.predict.missing_types import missing_types
 from kgc_store.predict.plain import f_s
 from kgc_store.predict.ranker import Ranker
 from kgc_store.predict.rivals import Rivals
-from kgc_store.predict.weighing import admissible, among
+from kgc_store.predict.survey import admissible, with_attributes
+from kgc_store.predict.weighing import among
 from kgc_store.progress import Progress, silent
 from kgc_store.settings import Learning, Selection
 
@@ -63,15 +64,17 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """One file, replaced atomically. It holds the facts too, which rules and slots are read from."""
-        content = {"knowledge": self.knowledge.to_arrays(), "learning": asdict(self.learning)}
-        archive.write(Path(path), content | {"completion": self.completion})
+        content = {"knowledge": self.knowledge.to_arrays(), "learning": asdict(replace(self.learning, cluster=None))}
+        archive.write(Path(path), content | {"completion": self.completion, "types": self._types})
 
     @classmethod
     def load(cls, path: str | Path) -> "Model":
         content = archive.read(Path(path), _SAVED)
         expert = content["learning"]["weights_file"]
         learning = Learning(**content["learning"] | {"weights_file": expert and Path(expert)})
-        return cls(Knowledge.from_arrays(content["knowledge"]), learning, content["completion"])
+        model = cls(Knowledge.from_arrays(content["knowledge"]), learning, content["completion"])
+        model._types = content.get("types")
+        return model
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -141,7 +144,7 @@ class Model:
             answers = answers[np.argsort(-scores, kind="stable")[: 2 * limit + 16 + known]]
             queries = np.column_stack([np.full((len(answers), 2), (source, relation)), answers])
         triples = distinct_rows(as_triples(queries))
-        triples = triples[admissible(graph, self.penalties.typing, self._entailment, triples)]
+        triples = triples[admissible(self._entailment, triples)]
         confidences, rules = self._weigh(triples)
         best = np.argsort(-(f_s(self.embeddings, self.penalties, triples) if confidences is None else confidences))[
             :limit
@@ -156,7 +159,7 @@ class Model:
         status: Literal["asserted", "entailed", "ruled out", "new"] = "new"
         if self._entailment.holds(triples)[0]:
             status = "asserted" if among(triples, graph.facts)[0] else "entailed"
-        elif not admissible(graph, self.penalties.typing, self._entailment, triples)[0]:
+        elif not admissible(self._entailment, triples)[0]:
             status = "ruled out"
         [prediction] = self.predictions_of(triples, *self._weigh(triples))
         if status != "new":
@@ -183,38 +186,42 @@ class Model:
 
     @cached_property
     def penalties(self) -> Penalties:
-        if self.completion.reranking:
-            return self.evidence.survey.penalties
-        return Penalties(close_types(self.knowledge.graph), self.completion.fitted.weights)
+        return Penalties(close_types(self._graph), self.completion.fitted.weights)
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.completion.evidence(self.knowledge.worded)
+        with working(self.learning.threads) as effort:
+            return self.completion.evidence(self._graph, effort)
 
     def predictions_of(
         self, triples: Ints, confidences: Floats | None = None, rules: Ints | None = None
     ) -> list[Prediction]:
         terms, cited = self.knowledge.terms, None
-        if rules is not None:
-            cited = cited_rules(terms, self.evidence.rules, self.evidence.survey.adjacency, triples, rules)
+        if rules is not None and self.completion.reranking:
+            cited = cited_rules(terms, self.completion.reranking.rules, with_attributes(self._graph), triples, rules)
         scores = f_s(self.embeddings, self.penalties, triples)
         return named(terms, triples, scores, confidences, self.penalties.typing.violations(triples), cited)
 
     def type_candidates(self, effort: Effort) -> tuple[Ints, Floats, Floats]:
-        """(entity, class) pairs with their scores and confidences. They are learned when first asked for."""
+        """(entity, class) pairs with their scores and confidences. They are learned when first asked for, and saved."""
         if self._types is None:
-            found = missing_types(self.knowledge.graph, self.learning.missing_share, self.learning.seed, effort)
+            found = missing_types(self._graph, self.learning.missing_share, self.learning.seed, effort)
             none = np.empty((0, 2), np.int32), np.empty(0), np.empty(0)
             self._types = (*found[:2], found[2].confidence(found[1])) if found else none
         return self._types
 
+    @property
+    def _graph(self) -> Graph:
+        """The one that training used, whose closure and index are kept with it."""
+        return self.knowledge.worded if self.completion.reranking else self.knowledge.graph
+
     @cached_property
     def _entailment(self) -> Entailment:
-        return Entailment(self.knowledge.graph)
+        return Entailment(self._graph)
 
     @cached_property
     def _against_all(self) -> Any:
-        return self.embeddings.against(np.arange(self.embeddings.n_entities))
+        return self.embeddings.against()
 
     def _entity(self, term: str) -> int:
         return id_of(term, self.knowledge.terms.entity_ids, "entity")
@@ -233,5 +240,5 @@ class Model:
         if not self.completion.reranking:
             return None, None
         judge, rivals = self.completion.reranking.judge, self.completion.reranking.rivals
-        rows, rules = self.evidence.describe(forward(triples), Effort())
+        _, rows, rules = self.evidence.describe(forward(triples), Effort())
         return judge.calibration.confidence(judge.scores(rows, triples, rivals, Effort())), rules

@@ -1,6 +1,5 @@
 """From what was read and the settings to a model."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from kgc_store.learn.effort import working
 from kgc_store.learn.recipe import Recipe
 from kgc_store.learn.renumbering import Renumbering
 from kgc_store.model.expert import read_weights
+from kgc_store.model.memory import require_room
 from kgc_store.model.model import Model
 from kgc_store.predict.completion import learn_completion, learn_embeddings, require_facts
 from kgc_store.predict.update import update
@@ -53,9 +53,10 @@ def train(
     """
     graph, seed, budget = knowledge.worded, learning.seed, learning.time_budget
     require_facts(graph)
-    recipe, settings = recipe_of(knowledge, learning), replace(learning, threads=None)
-    with working(learning.threads, budget and 0.85 * budget, progress) as effort:
-        if previous and replace(previous.learning, threads=None) == settings:
+    recipe, settings = recipe_of(knowledge, learning), learning.anywhere()
+    require_room(graph, recipe, learning.rerank)
+    with working(learning.threads, budget and 0.85 * budget, progress, learning.cluster) as effort:
+        if previous and previous.learning.anywhere() == settings:
             numbers = _renumbering(previous.knowledge, knowledge)
             if updated := update(
                 previous.completion, previous.knowledge.graph, graph, numbers, recipe.fixed, seed, effort

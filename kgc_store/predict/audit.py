@@ -45,11 +45,11 @@ def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tupl
             rest, min(HELD_SHARE, 1000 / len(rest.facts)), np.random.default_rng([seed, fold])
         )
         fitted = fit(training, steering, recipe, seed, part.share(0.6))
-        recipe, evidence = fitted.recipe, learn_beside(fitted, rest, seed, part.share(0.6)).evidence(rest)
+        recipe, evidence = fitted.recipe, learn_beside(fitted, rest, seed, part.share(0.6)).evidence(rest, part)
         held = held[training.has_seen(held)]
         facts.append(held)
         for chunk in blocks(len(held), _CHUNK):
-            rows = evidence.describe(forward(held[chunk]), part)[0]
+            rows = evidence.describe(forward(held[chunk]), part.at_least(np.inf))[1]
             signs.append(rows.reshape(len(rows), 2, -1)[:, :, _SIGNS].sum(axis=1, dtype=np.float32))
     effort.progress("audit", folds, folds)
     if sum(map(len, facts)) < 2:

@@ -47,7 +47,7 @@ def report_cards(graph: Graph, learned: Learned, valid: Ints, test: Ints, seed: 
     if effort.seconds_left <= 0:
         return None
     part = effort.share(0.8)
-    trial = run_trial(graph, learned, valid, part, keep_all=True)
+    trial = run_trial(graph, learned, valid, part, share=1)
     if trial.labels.sum() < LEAST_FOUND or part.seconds_left <= 0:
         return None
     scores = trial.judge(graph, None, seed, effort)[1]

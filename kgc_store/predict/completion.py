@@ -21,11 +21,11 @@ from kgc_store.predict.evidence import Evidence
 from kgc_store.predict.judge import HELD_SHARE, Judge
 from kgc_store.predict.quality import backtest_report
 from kgc_store.predict.rivals import Rivals
+from kgc_store.predict.survey import with_attributes
 from kgc_store.predict.weighing import Learned, among, weigh
 
 _LEAST_GLANCE = -5.5
 _MOST_KEPT = 1_000_000
-_MOST_REHEARSED = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -61,21 +61,21 @@ class Completion:
     changed: float = 0.0
     """The share of facts that came or went since the last full training."""
 
-    def evidence(self, graph: Graph) -> Evidence:
+    def evidence(self, graph: Graph, effort: Effort) -> Evidence:
         assert self.reranking is not None
-        return Learned(self.fitted, self.reranking.rules, self.reranking.slots).evidence(graph, 1 - HELD_SHARE)
+        return Learned(self.fitted, self.reranking.rules, self.reranking.slots).evidence(graph, effort, 1 - HELD_SHARE)
 
 
 def score_candidates(
     evidence: Evidence, judge: Judge, candidates: Ints, effort: Effort, others: Rivals | None = None
 ) -> tuple[Scored, Rivals]:
     """`others` are the rivals from an earlier run, which stand in for the candidates that are not weighed again."""
-    graph, kept = evidence.survey.graph, []
-    for chunk in weigh(evidence, candidates, effort):
-        glances = judge.glance(chunk[1], chunk[0], effort)
-        likely = (glances > _LEAST_GLANCE) | (len(candidates) < 100_000)  # the rest would only take up memory
-        kept.append([column[likely] for column in (*chunk, glances)])
-    triples, rows, rules, glances = map(np.concatenate, zip(*kept, strict=True))
+    graph = evidence.survey.graph
+    triples, rows, rules = weigh(evidence, candidates, effort)
+    glances = judge.glance(rows, triples, effort)
+    if len(candidates) >= 100_000:  # the unlikely ones would only take up time and memory
+        likely = glances > _LEAST_GLANCE
+        triples, rows, rules, glances = triples[likely], rows[likely], rules[likely], glances[likely]
     rivals = Rivals.among(triples, glances, graph.n_entities, graph.n_predicates)
     if others:
         stale = ~among(others.triples, np.concatenate([candidates, graph.facts]))
@@ -91,11 +91,9 @@ def score_candidates(
 
 def _refit(fitted: Fitted, graph: Graph, held: Ints, seed: int, effort: Effort) -> tuple[Fitted, float | None]:
     """The embeddings trained on the held-out facts too, and their MRR on those before that."""
-    rest = graph.facts[~among(graph.facts, held)]
-    validation = Validation(replace(graph, facts=rest), held, seed)
+    validation = Validation(replace(graph, facts=graph.facts[~among(graph.facts, held)]), held, seed)
     mrr = validation.mrr(fitted.embeddings, effort) if validation.usable else None
-    rest = np.random.default_rng(seed).permutation(rest)[:_MOST_REHEARSED] if len(rest) > _MOST_REHEARSED else rest
-    return train_further(fitted, graph, held, rest, seed, effort), mrr
+    return train_further(fitted, graph, held, seed, effort), mrr
 
 
 def require_facts(graph: Graph) -> None:
@@ -141,8 +139,8 @@ def learn_completion(
     del trial
 
     fitted, mrr = _refit(learned.fitted, graph, held, seed, effort.share(0.2))
-    evidence = replace(learned, fitted=fitted).evidence(graph, 1 - HELD_SHARE)
-    rules = recount(learned.rules, evidence.survey.adjacency, graph.facts, seed, effort.share(0.15))
-    evidence = replace(evidence, rules=rules)
+    learned = replace(learned, fitted=fitted)
+    rules = recount(learned.rules, with_attributes(graph), graph.facts, seed, effort.share(0.15))
+    evidence = replace(learned, rules=rules).evidence(graph, effort, 1 - HELD_SHARE)
     scored = score_candidates(evidence, judge, open_candidates(evidence, effort.share(0.5)), effort)
     return Completion(fitted, mrr, Reranking(rules, learned.slots, judge, *scored, report))

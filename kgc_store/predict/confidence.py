@@ -5,17 +5,18 @@ With c facts held out for each one missing, a candidate whose chance is q in the
 probability p = cq / (1 + cq). The map from score to q is fitted through that link, on scores taken out of fold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from kgc_store.arrays import Floats
-from kgc_store.predict.missing_share import Outcomes, estimate_missing
+from kgc_store.arrays import Bools, Floats
+from kgc_store.predict.missing_share import ASSUMED_MISSING, Outcomes, estimate_missing
 
 _CEILING = 0.995
 _LEAST_SLOPE = 0.05
 _RISE = 3.0
+_DOUBT = 20  # unconfirmed candidates counted beyond those seen
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,19 @@ class Calibration:
         scores = scores.astype(np.float64)
         beyond = np.minimum(scores - self.knots[0], 0) + _LEAST_SLOPE * np.maximum(scores - self.knots[-1], 0)
         return np.asarray(_CEILING * expit(np.interp(scores, self.knots, self.log_odds) + beyond))
+
+    def after_filling(self, scores: Floats, confirmed: Bools) -> "Calibration":
+        """Once the store has gained the `confirmed` ones of these candidates, and with them that part of all it lacked.
+
+        Only a share that was estimated above the assumption shrinks, and no further than to that.
+        """
+        confidences = self.confidence(scores)
+        likely, share = confidences > 0.5, self.missing_share
+        if self.source != "estimated" or share <= ASSUMED_MISSING:
+            return self
+        filled = confirmed[likely].sum() / (confidences[likely].sum() + _DOUBT)
+        left = max(share * (1 - filled), ASSUMED_MISSING)
+        return replace(self, log_odds=self.log_odds + float(logit(left) - logit(share)), missing_share=float(left))
 
 
 def held_per_missing(held_share: float, missing_share: float) -> float:

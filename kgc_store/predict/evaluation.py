@@ -1,26 +1,27 @@
 """Link prediction as benchmarks measure it: the rank of each test fact's subject and object among all entities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, distinct, distinct_rows, pack, spans
+from kgc_store.arrays import Bools, Floats, Ints, distinct_rows, pack, spans
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency, runs
 from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import both_ways
 from kgc_store.learn.penalties import Penalties, outside
-from kgc_store.learn.ranks import count_ranks, map_scores
+from kgc_store.learn.ranks import by_relation, count_ranks, scores_in_blocks
 from kgc_store.learn.recipe import Fitted
+from kgc_store.learn.selection import top_columns
 from kgc_store.predict.candidates import shortlist
-from kgc_store.predict.evidence import COLUMNS, Evidence
+from kgc_store.predict.evidence import Evidence
 from kgc_store.predict.ranker import fit_within_slots
-from kgc_store.predict.selection import top_columns
 from kgc_store.predict.weighing import among
 
 _SHORTLIST = 64
-_CHUNK = 500_000
 _MOST_VALID = 20_000
 _SEMANTIC_DEPTHS = (1, 3, 10)
 
@@ -42,21 +43,17 @@ class Ranks:
     conforming: Floats
     """(queries, depths): the share of the best answers inside the domain or range; NaN if there is none."""
 
+    @staticmethod
+    def of(count: int) -> "Ranks":
+        return Ranks(np.empty((count, 2)), np.full((count, len(_SEMANTIC_DEPTHS)), np.nan))
+
 
 def shortlisted(evidence: Evidence, valid: Ints, test: Ints, effort: Effort) -> tuple[Ints, Floats]:
     """The shortlists of both splits' slots, and their rows. Of `test`, only the questions are looked at."""
     slots = distinct_rows(both_ways(np.concatenate([valid[:_MOST_VALID], test]))[:, :2])
     queries = shortlist(evidence, slots, _SHORTLIST, effort)
-    # Whole predicates at a time. Where a time budget ends this early, the rest are ranked by f_S.
-    chunk_of = (np.cumsum(np.bincount(queries[:, 1] >> 1)) // _CHUNK)[queries[:, 1] >> 1]
-    rows, done = np.empty((len(queries), 2 * len(COLUMNS)), np.float16), np.zeros(len(queries), bool)
-    for n, chunk in enumerate(chunks := distinct(chunk_of)):
-        if n and effort.seconds_left <= 0:
-            return queries[done], rows[done]
-        own = chunk_of == chunk
-        rows[own], done[own] = evidence.describe(queries[own], effort)[0], True
-        effort.progress("evidence", n + 1, len(chunks))
-    return queries, rows
+    # Where a time budget ends this early, the other predicates are ranked by f_S.
+    return evidence.describe(queries, effort, "evidence")[:2]
 
 
 def rerank(queries: Ints, rows: Floats, valid: Ints, n_relations: int, seed: int, effort: Effort) -> Shortlists | None:
@@ -68,55 +65,71 @@ def rerank(queries: Ints, rows: Floats, valid: Ints, n_relations: int, seed: int
     return Shortlists(queries, ranker.scores(rows, queries[:, 1], effort).mean(axis=1))
 
 
+class _Ranking:
+    """Ranks the queries of any one relation."""
+
+    def __init__(self, graph: Graph, fitted: Fitted, true: Ints, shortlists: Shortlists | None) -> None:
+        sizes = graph.n_entities, graph.n_predicates
+        self.known = Adjacency.of(distinct_rows(np.concatenate([graph.facts, true])), *sizes)
+        self.names = ["f", "f_s", "full"] if shortlists else ["f", "f_s"]
+        self._embeddings, self._penalties = fitted.embeddings, Penalties(close_types(graph), fitted.weights)
+        if shortlists:
+            self._trained, self._answers = Adjacency.of(graph.facts, *sizes), shortlists.queries[:, 2]
+            self._listed = pack(shortlists.queries, (graph.n_entities, self.known.n_relations))
+            # Whole numbers above any f_S, so that float32 keeps their order exactly.
+            self._places = (np.unique(shortlists.scores, return_inverse=True)[1] + 2**22).astype(np.float32)
+
+    @cached_property
+    def _scorer(self) -> Callable[[int], Callable[[Ints], Floats]]:
+        return self._embeddings.against()
+
+    def rank(self, queries: Ints) -> dict[str, Ranks]:
+        relation, n, typing = int(queries[0, 1]), self._embeddings.n_entities, self._penalties.typing
+        results = {name: Ranks.of(len(queries)) for name in self.names}
+        starts, stops = self.known.span(queries[:, 0], relation)
+        constrained, wrong = typing.constraint.flat[relation ^ 1] >= 0, outside(typing, relation, np.arange(n))
+        for part, rows, scores in scores_in_blocks(self._scorer(relation), queries, n):
+            sources, answers = np.empty(len(scores), np.int64), queries[part, 2].copy()
+            sources[rows] = queries[part, 0]
+            for name, result in results.items():
+                if name == "f_s" and constrained:
+                    scores -= self._penalties.weights.flat[relation ^ 1] * wrong
+                elif name == "full":
+                    self._put_shortlists_first(scores, sources, relation)
+                count_ranks(scores, rows, answers, starts[part], stops[part], self.known.values, result.ranks[part])
+                if constrained:
+                    inside = 1 - np.append(wrong, np.float32(1))[top_columns(scores, _SEMANTIC_DEPTHS[-1])[0]]
+                    shares = [inside[:, : min(depth, n)].mean(axis=1) for depth in _SEMANTIC_DEPTHS]
+                    result.conforming[part] = np.column_stack(shares)[rows]
+        return results
+
+    def _put_shortlists_first(self, scores: Floats, sources: Ints, relation: int) -> None:
+        keys = sources * self.known.n_relations + relation
+        first, last = (np.searchsorted(self._listed, keys + k) for k in (0, 1))
+        row, at = spans(first, last - first)
+        scores[row, self._answers[at]] = self._places[at]
+        scores[self._trained.known(sources, relation)] = 2**24  # certain, so they count against the raw rank
+
+
 def rank_test(
     graph: Graph, fitted: Fitted, valid: Ints, test: Ints, shortlists: Shortlists | None, effort: Effort
 ) -> dict[str, Ranks]:
-    """Ranks by `f`, `f_s` and, with shortlists, `full`: those in the ranker's order, then all others by f_S."""
-    known = Adjacency.of(
-        distinct_rows(np.concatenate([graph.facts, valid, test])), graph.n_entities, graph.n_predicates
-    )
-    queries, everyone = both_ways(test), np.arange(graph.n_entities)
-    penalties = Penalties(close_types(graph), fitted.weights)
-    starts, stops = known.span(queries[:, 0], queries[:, 1])
-    names = ["f", "f_s", "full"] if shortlists else ["f", "f_s"]
-    results = {name: Ranks(np.empty((len(queries), 2)), np.full((len(queries), 3), np.nan)) for name in names}
-    sizes = (graph.n_entities, known.n_relations)
-    if shortlists:
-        trained = Adjacency.of(graph.facts, graph.n_entities, graph.n_predicates)
-        listed = pack(shortlists.queries, sizes)
-        # Whole numbers above any f_S, so that float32 keeps their order exactly.
-        places = (np.unique(shortlists.scores, return_inverse=True)[1] + 2**22).astype(np.float32)
+    """Ranks by `f`, `f_s` and, with shortlists, `full`: those in the ranker's order, then all others by f_S.
 
-    def use(relation: int, positions: Ints, rows: Ints, scores: Floats) -> None:
-        out, filters = np.empty((len(positions), 2)), (starts[positions], stops[positions], known.values)
-        sources = np.empty(len(scores), np.int64)
-        sources[rows] = queries[positions, 0]
-        wrong = outside(penalties.typing, relation, everyone)
-        constrained = penalties.typing.constraint.flat[relation ^ 1] >= 0
-        for name in names:
-            if name == "f_s" and constrained:
-                scores -= penalties.weights.flat[relation ^ 1] * wrong
-            elif name == "full":
-                assert shortlists is not None
-                first, last = (
-                    np.searchsorted(listed, sources * sizes[1] + relation, side) for side in ("left", "right")
-                )
-                row, at = spans(first, last - first)
-                scores[row, shortlists.queries[at, 2]] = places[at]
-                scores[trained.known(sources, relation)] = 2**24  # certain, so they count against the raw rank
-            count_ranks(scores, rows, queries[positions, 2], *filters, out)
-            results[name].ranks[positions] = out
-            if constrained:
-                inside = 1 - np.append(wrong, 1)[top_columns(scores, _SEMANTIC_DEPTHS[-1])[0]]
-                shares = [inside[:, : min(depth, len(wrong))].mean(axis=1) for depth in _SEMANTIC_DEPTHS]
-                results[name].conforming[positions] = np.column_stack(shares)[rows]
-
-    map_scores(fitted.embeddings, queries, use, effort, "ranking")
+    `valid` are any other true facts, which filtered ranks leave out.
+    """
+    ranking, queries = _Ranking(graph, fitted, np.concatenate([valid, test]), shortlists), both_ways(test)
+    results = {name: Ranks.of(len(queries)) for name in ranking.names}
+    tasks = sorted(by_relation(queries, graph.n_entities), key=len, reverse=True)
+    ranked = effort.spread(_Ranking.rank, [queries[at] for at in tasks], ranking, stage="ranking")
+    for at, own in zip(tasks, ranked, strict=True):
+        for name, result in results.items():
+            result.ranks[at], result.conforming[at] = own[name].ranks, own[name].conforming
     # No model can score an entity that it has never seen, so such a fact gets the middle rank.
     lost = np.tile(unseen(graph, test), 2)
     for result in results.values():
         result.ranks[lost, 0] = (graph.n_entities + 1) / 2
-        result.ranks[lost, 1] = (graph.n_entities - (stops - starts)[lost] + 2) / 2
+        result.ranks[lost, 1] = (graph.n_entities - ranking.known.counts(*queries[lost, :2].T) + 2) / 2
     return results
 
 

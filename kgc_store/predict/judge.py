@@ -66,18 +66,18 @@ class Trial:
 
     def judge(self, graph: Graph, missing: float | None, seed: int, effort: Effort) -> tuple[Judge, Floats]:
         """The fitted judge, and each candidate's score by the networks that did not see it."""
-        triples, unseen_by, folds = self.triples, folds_of(self.triples), int(self.folds[-1]) + 1
+        triples, unseen_by, folds = self.triples, folds_of(self.triples), np.unique(self.folds)
         first = fit_across_slots(self.rows, triples, self.labels, graph.n_predicates, seed, effort, _FIRST_EPOCHS)
         glances = first.scores_by(unseen_by, self.rows, triples[:, 1], effort)
         beside = [
             Rivals.among(triples[own], glances[own], graph.n_entities, graph.n_predicates).of(triples[own])
-            for own in (self.folds == fold for fold in range(folds))
+            for own in (self.folds == fold for fold in folds)
         ]
         rows = np.hstack([self.rows, np.concatenate(beside)])
         fair = ~self.moot
         second = fit_across_slots(rows, triples, self.labels, graph.n_predicates, seed, effort, used=fair)
         scores = second.scores_by(unseen_by, rows, triples[:, 1], effort)
         copies = self.rows[fair, COLUMNS.index(("constants", "direct links"))] > 0
-        outcomes = Outcomes(self.labels[fair], triples[fair, 1], copies, len(self.held), HELD_SHARE, folds)
+        outcomes = Outcomes(self.labels[fair], triples[fair, 1], copies, len(self.held), HELD_SHARE, len(folds))
         calibration = calibrate(scores[fair], outcomes, missing)
-        return Judge(first, second, calibration, folds), scores
+        return Judge(first, second, calibration, len(folds)), scores

@@ -9,10 +9,10 @@ from kgc_store.arrays import Floats, Ints, Sparse, relates, relation
 from kgc_store.graph import Graph, close_types, vetoed_types
 from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.network import Adam, Network
+from kgc_store.learn.selection import top_columns
 from kgc_store.learn.slots import profile, profile_inputs, slot_counts
 from kgc_store.predict.confidence import Calibration, calibrate
 from kgc_store.predict.missing_share import Outcomes
-from kgc_store.predict.selection import top_columns
 
 _HELD_SHARE = 0.05
 _HIDDEN_SHARE = 0.15

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, flagged
+from kgc_store.arrays import Floats, Ints, distinct
 from kgc_store.graph import Entailment, Graph
 from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.embeddings import Embeddings, both_ways
-from kgc_store.learn.penalties import Penalties
-from kgc_store.learn.ranks import block_height
-from kgc_store.predict.selection import top_columns
-from kgc_store.predict.weighing import admissible
+from kgc_store.learn.nearest import nearest
+from kgc_store.learn.penalties import Penalties, outside
+from kgc_store.predict.survey import admissible
 
 _PER_SUBJECT = 8
-_OTHERS = 5000
+_OTHERS, _BEST_KNOWN = 5000, 100_000
 
 
 def f_s(embeddings: Embeddings, penalties: Penalties, triples: Ints) -> Floats:
@@ -30,38 +29,33 @@ def best_by_score(
     """
     adjacency, entailment = Adjacency.of(graph.facts, graph.n_entities, graph.n_predicates), Entailment(graph)
     degrees = adjacency.degrees
-    by_degree = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
+    by_degree = np.argsort(-degrees, kind="stable")[: min(np.count_nonzero(degrees), _BEST_KNOWN)]
 
-    def ends(predicate: int, side: int) -> Ints:
-        seen = adjacency.slot_key[adjacency.slot_relation == 2 * predicate + side] // adjacency.n_relations
-        members = penalties.typing.members(predicate, side)
-        others = by_degree if members is None else by_degree[flagged(graph.n_entities, members)[by_degree]]
-        return np.flatnonzero(flagged(graph.n_entities, seen, others[:_OTHERS]) & ~graph.anonymous)
+    typing, slots = penalties.typing, np.argsort(adjacency.slot_relation, kind="stable")
+    starts = np.searchsorted(adjacency.slot_relation[slots], np.arange(adjacency.n_relations + 1))
+
+    def ends(relation: int) -> Ints:
+        seen = adjacency.slot_key[slots[starts[relation] : starts[relation + 1]]] // adjacency.n_relations
+        others = by_degree[outside(typing, relation ^ 1, by_degree) == 0][:_OTHERS]
+        entities = distinct(np.append(seen, others)).astype(np.int32)
+        return entities[~graph.anonymous[entities]]
 
     def best_of(triples: Ints, scores: Floats) -> tuple[Ints, Floats]:
         best = np.argsort(-scores, kind="stable")[:count]
         return triples[best], scores[best]
 
     def propose(predicate: int) -> tuple[Ints, Floats]:
-        subjects, objects, relation = ends(predicate, 0), ends(predicate, 1), 2 * predicate
-        score, penalty = embeddings.against(objects)(relation), penalties.of_answers(relation, objects)
-        column = np.full(graph.n_entities, len(objects))
-        column[objects] = np.arange(len(objects))
-        found = [np.empty((0, 3), np.int32)]
-        for block in blocks(len(subjects), block_height(len(objects))):
+        relation, found = 2 * predicate, [np.empty((0, 3), np.int32)]
+        subjects, objects = ends(relation), ends(relation + 1)
+        bias = -penalties.of_answers(relation, objects)
+        for block in blocks(len(subjects), max(len(objects), 4096)):
             if block.start and effort.seconds_left <= 0:
                 break
-            scores = score(subjects[block])
-            scores -= penalty
-            rows, known = adjacency.known(subjects[block], relation)
-            listed = column[known] < len(objects)
-            scores[rows[listed], column[known[listed]]] = -np.inf
-            best = top_columns(scores, _PER_SUBJECT)[0]
+            best = nearest(embeddings, adjacency, relation, subjects[block], objects, bias, _PER_SUBJECT)[0]
             rows, columns = np.nonzero(best >= 0)
-            triples = [subjects[block][rows], np.full(len(rows), predicate), objects[best[rows, columns]]]
-            found.append(np.column_stack(triples).astype(np.int32))
-        new = np.concatenate(found)
-        new = new[admissible(graph, penalties.typing, entailment, new)]
+            found.append(np.column_stack([subjects[block][rows], np.full(len(rows), predicate), best[rows, columns]]))
+        new = np.concatenate(found, dtype=np.int32)
+        new = new[admissible(entailment, new)]
         return best_of(new, f_s(embeddings, penalties, new))
 
     kept = np.empty((0, 3), np.int32), np.empty(0, np.float32)

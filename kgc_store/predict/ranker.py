@@ -19,6 +19,7 @@ _BATCH, _FALSE_PER_TRUE = 512, 6
 _LEVEL = 0.5
 _PLENTY, _NARROW, _MOST_NOISE = 10_000, (32, 16, 1), 0.5
 _QUERIES = 16
+_MOST_TRUE = 40_000  # in an epoch: these small networks gain nothing from more
 _NOISE_ROWS = 8192
 
 
@@ -113,7 +114,7 @@ def fit_across_slots(
         own = np.flatnonzero((folds != fold) & used)
         true = labels[own]
         positives = max(int(true.sum()), 1)
-        steps = max(200, epochs * positives * (1 + _FALSE_PER_TRUE) // _BATCH)
+        steps = max(200, epochs * min(positives, _MOST_TRUE) * (1 + _FALSE_PER_TRUE) // _BATCH)
         network.biases[-1][:] = np.log(positives / len(labels))
         adam, need = Adam(network.parameters, steps, _RATE, _DECAY), np.ones(len(own))
 

@@ -4,18 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, distinct, distinct_rows, flagged, pack, spans
+from kgc_store.arrays import Floats, Ints, distinct, distinct_rows, flagged, pack
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.effort import Effort
-from kgc_store.learn.embeddings import as_triples, both_ways
-from kgc_store.learn.paths import PathRules, mine_paths
+from kgc_store.learn.embeddings import both_ways
+from kgc_store.learn.paths import mine_paths
 from kgc_store.learn.renumbering import Renumbering, place_newcomers
 from kgc_store.learn.slots import fit_slots
 from kgc_store.learn.training import Validation, train_further, with_expert_weights
 from kgc_store.predict.candidates import open_candidates
 from kgc_store.predict.completion import Completion, Reranking, Scored, score_candidates
+from kgc_store.predict.evidence import Evidence
 from kgc_store.predict.judge import HELD_SHARE
-from kgc_store.predict.survey import with_attributes
+from kgc_store.predict.survey import admissible, with_attributes
 from kgc_store.predict.weighing import Learned, among
 
 MOST_AT_ONCE = 0.05
@@ -45,7 +46,7 @@ def update(
 
     rng = np.random.default_rng([seed, len(graph.facts)])
     typing = close_types(graph)
-    adjacency = with_attributes(graph, typing)
+    adjacency = with_attributes(graph)
     fitted = numbers.fitted(before.fitted, graph, rng)
     # Only the new facts can test the saved model: it has trained on all the others.
     familiar = fresh[flagged(graph.n_predicates + 1, numbers.predicates)[fresh[:, 1]]]
@@ -54,8 +55,7 @@ def update(
         return None
     place_newcomers(fitted.embeddings, flagged(graph.n_entities + 1, numbers.entities)[:-1], adjacency)
     fitted = with_expert_weights(replace(fitted, recipe=replace(fitted.recipe, fixed=fixed)))
-    rehearsed = graph.facts[rng.integers(len(graph.facts), size=6 * len(fresh))]
-    fitted = train_further(fitted, graph, fresh, rehearsed, seed, effort.share(0.3))
+    fitted = train_further(fitted, graph, fresh, seed, effort.share(0.3))
     after = replace(before, fitted=fitted, changed=before.changed + max(change, 1e-9))
     if before.reranking is None:
         return after
@@ -67,11 +67,13 @@ def update(
     if len(unknown):
         slots = fit_slots(adjacency, typing.asserted, 2 * graph.n_predicates, rng, effort.share(0.3), slots)
     judge = reranking.judge.renumbered(numbers.predicates, graph.n_predicates)
-    evidence = Learned(fitted, rules, slots).evidence(graph, 1 - HELD_SHARE)
+    evidence = Learned(fitted, rules, slots).evidence(graph, effort, 1 - HELD_SHARE)
 
     kept, watched = numbers.triples(reranking.scored.triples[: int(_WATCHED * len(graph.facts)) + 2000])
-    found = open_candidates(evidence, effort.share(0.5), _affected(graph, fresh, adjacency.n_relations, numbers))
-    candidates = distinct_rows(np.concatenate([watched, found, _direct_consequences(rules, fresh)]))
+    calibration = judge.calibration.after_filling(reranking.scored.scores[kept], among(watched, fresh))
+    judge = replace(judge, calibration=calibration)
+    found = open_candidates(evidence, effort.share(0.5), _affected(evidence, fresh, numbers), fresh)
+    candidates = distinct_rows(np.concatenate([watched[admissible(evidence.survey.entailment, watched)], found]))
     remaining, rivals = numbers.triples(reranking.rivals.triples)
     others = replace(reranking.rivals, triples=rivals, chances=reranking.rivals.chances[remaining])
     scored, others = score_candidates(evidence, judge, candidates, effort, others)
@@ -79,24 +81,15 @@ def update(
     return replace(after, reranking=Reranking(rules, slots, judge, scored, others, reranking.report))
 
 
-def _affected(graph: Graph, fresh: Ints, n_relations: int, numbers: Renumbering) -> Ints:
+def _affected(evidence: Evidence, fresh: Ints, numbers: Renumbering) -> Ints:
     """The slots to ask again: those that gained a value, and all those of entities that are new or grew markedly."""
-    queries = both_ways(fresh)
-    gained, degrees = (np.bincount(x[:, ::2].ravel(), minlength=graph.n_entities) for x in (fresh, graph.facts))
-    grown = np.flatnonzero((8 * gained > degrees) | ~flagged(graph.n_entities + 1, numbers.entities)[:-1])
-    everything = (grown[:, None] * n_relations + np.arange(2 * graph.n_predicates)).ravel()
-    return distinct(np.append(pack(queries, (graph.n_entities, n_relations)), everything))
-
-
-def _direct_consequences(rules: PathRules, fresh: Ints) -> Ints:
-    """What one-step rules make of the new facts."""
-    direct = np.flatnonzero((rules.bodies[:, 1] < 0) & (10 * rules.counts[:, 0] > rules.counts[:, 1]))
-    direct = direct[np.argsort(rules.bodies[direct, 0], kind="stable")]
-    queries = both_ways(fresh)
-    first, last = (np.searchsorted(rules.bodies[direct, 0], queries[:, 1] + k) for k in (0, 1))
-    owner, at = spans(first, last - first)
-    heads = np.searchsorted(rules.start, direct[at], side="right") - 1
-    return as_triples(np.column_stack([queries[owner, 0], heads, queries[owner, 2]]))
+    graph = evidence.survey.graph
+    n, queries = np.int64(graph.n_entities), both_ways(fresh)
+    gained, degrees = (np.bincount(x[:, ::2].ravel(), minlength=n) for x in (fresh, graph.facts))
+    grown = (8 * gained > degrees) | ~flagged(graph.n_entities + 1, numbers.entities)[:-1]
+    pools = (evidence.survey.pool(relation).entities for relation in range(2 * graph.n_predicates))
+    theirs = [relation * n + entities[grown[entities]] for relation, entities in enumerate(pools)]
+    return distinct(np.concatenate([queries[:, 1] * n + queries[:, 0], *theirs]))
 
 
 def _steadied(scored: Scored, earlier: Ints, earlier_scores: Floats, graph: Graph) -> Scored:

@@ -31,7 +31,7 @@ _LEARNED = (
     "missing_share_source",
     "no_confidence",
 )
-_UNRECORDED = ("output-store", "output-file")
+_UNRECORDED = ("output-store", "output-file", "cluster")
 """A URL may hold a secret, and a path says nothing to the store's readers."""
 
 

@@ -12,7 +12,6 @@ from kgc_store.errors import InputError
 from kgc_store.graph import Entailment
 from kgc_store.job.models import as_job, saved_model
 from kgc_store.job.past import current_run
-from kgc_store.predict.survey import OPEN
 from kgc_store.predict.verdicts import Correction
 from kgc_store.publish.described import CitedRule, read_predictions
 from kgc_store.publish.grounds import Reason, grounds, reasons_json
@@ -181,9 +180,7 @@ class Advisor:
         """The predicates, each with a direction, for which the entity most likely lacks a value."""
         knowledge = self.model.knowledge
         if self.model.completion.reranking:
-            survey, relations = self.model.evidence.survey, range(2 * knowledge.graph.n_predicates)
-            rates = np.concatenate([survey.log_rates(np.array([entity]), relation) for relation in relations])
-            chosen = np.argsort(-rates)[: max(np.count_nonzero(rates > OPEN), 1)]
+            chosen = self.model.evidence.survey.open_relations(entity)
         else:
             facts = knowledge.graph.facts
             chosen = np.unique(np.append(2 * facts[facts[:, 0] == entity, 1], 2 * facts[facts[:, 2] == entity, 1] + 1))

@@ -11,6 +11,7 @@ from kgc_store.job.definition import WAIT_TO_PUBLISH, Job
 from kgc_store.job.models import as_job
 from kgc_store.job.source import read_source
 from kgc_store.learn.effort import working
+from kgc_store.model.memory import require_room
 from kgc_store.model.training import recipe_of
 from kgc_store.predict.audit import doubt_facts, misfits
 from kgc_store.predict.completion import require_facts
@@ -49,10 +50,12 @@ def audit_store(
 def audit(knowledge: Knowledge, learning: Learning, limit: int | None = 100, progress: Progress = silent) -> Findings:
     graph, terms = knowledge.graph, knowledge.terms
     require_facts(graph)
+    recipe = recipe_of(knowledge, learning)
+    require_room(graph, recipe, True)
     axioms = sorted(_doubted_axioms(knowledge), key=lambda each: (-each.outside / each.typed, each.axiom))
     try:
-        with working(learning.threads, learning.time_budget, progress) as effort:
-            triples, scores = doubt_facts(graph, recipe_of(knowledge, learning), learning.seed, effort)
+        with working(learning.threads, learning.time_budget, progress, learning.cluster) as effort:
+            triples, scores = doubt_facts(graph, recipe, learning.seed, effort)
     except LearningError as error:
         return Findings(now(), 0, [], axioms, str(error))
     order = np.argsort(scores, kind="stable")

@@ -13,11 +13,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pyoxigraph import NamedNode
 
+from kgc_store.machine import require_memory
+
 if TYPE_CHECKING:
     from kgc_store.arrays import Bools, Ints
 
 BLOCK = 1 << 20
 """Bytes of text that are handled at a time."""
+_LINK_BYTES, _TERM_BYTES = 70, 300  # at the peak of a read
 _ROWS = 1 << 16
 
 
@@ -68,7 +71,7 @@ class Collector:
     def __init__(self) -> None:
         self._ids: defaultdict[bytes, int] = defaultdict(count().__next__)
         self._blocks = [np.empty((0, 3), np.int32)]
-        self.literals = 0
+        self._rows, self.literals = 0, 0
 
     def add(self, cells: Sequence[bytes], columns: Sequence[int | bytes], width: int) -> None:
         """Add rows of `width` cells. `columns` places subject, predicate and object, or gives one that is fixed."""
@@ -80,6 +83,9 @@ class Collector:
             else:
                 block[:, side] = np.fromiter(map(self._ids.__getitem__, cells[column::width]), np.int32, rows)
         self._blocks.append(block)
+        self._rows += rows
+        needed = _LINK_BYTES * self._rows + _TERM_BYTES * len(self._ids)
+        require_memory(needed, f"reading more than {self._rows:,} links", "or name fewer graphs with --graph")
 
     def add_ntriples(self, lines: bytes) -> None:
         """Add whole lines as Oxigraph writes them, with single spaces and no comments."""

@@ -27,10 +27,10 @@ def _select(scores: Floats, best: Ints, values: Floats) -> None:
                     floor = values[n, last]
 
 
-def top_columns(scores: Floats, count: int) -> tuple[Ints, Floats]:
-    """Each row's best finite scores in order, as columns and values; -1 and -inf where there are fewer."""
+def top_columns(scores: Floats, count: int, floor: float = -np.inf) -> tuple[Ints, Floats]:
+    """Each row's best scores above `floor` in order, as columns and values; -1 and `floor` where there are fewer."""
     best = np.full((len(scores), count), -1, np.int32)
-    values = np.full(best.shape, -np.inf, np.float32)
+    values = np.full(best.shape, floor, np.float32)
     _select(scores, best, values)
     return best, values
 

@@ -1,0 +1,134 @@
+"""Work on the workers of a Dask scheduler."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from functools import cache
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from kgc_store.errors import InputError, LearningError
+
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
+"""How long a cluster may be without any worker."""
+_ATTEMPTS = 4
+
+
+class _Parcel:
+    """Travels as one pickle, so that its arrays arrive aligned and writable, as the kernels want them."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpacked, (pickle.dumps(self.content, 4),)
+
+
+def _unpacked(pickled: bytes) -> _Parcel:
+    return _Parcel(pickle.loads(pickled))
+
+
+@cache
+def _one_blas_thread() -> None:
+    threadpool_limits(1, user_api="blas")
+
+
+def _run(task: bytes, *shared: _Parcel) -> Any:
+    """The task stays a pickle until here, so that the scheduler need not load the engine."""
+    work, item = pickle.loads(task)
+    _one_blas_thread()
+    return work(*(parcel.content for parcel in shared), item)
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("kgc-store")
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("--cluster needs Dask; in a clone, run pip install '.[cluster]'") from None
+        self._dask: Any = distributed
+        self._address, self._sent = address, list[tuple[Any, Any, Any]]()
+        try:
+            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {address}; start it, or correct --cluster") from error
+        try:
+            self._check_workers()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """The workers forget what they were sent, as they do if this process dies."""
+        self._client.close()
+
+    def workers(self) -> int:
+        """The tasks that can run at once. Waits until that is at least one."""
+        deadline = time.monotonic() + WORKER_SECONDS
+        while not (count := sum(self._client.nthreads().values())):
+            if time.monotonic() > deadline:
+                raise LearningError(f"the scheduler at {self._address} has no worker; start one with `dask worker`")
+            time.sleep(0.2)
+        return int(count)
+
+    def _check_workers(self) -> None:
+        self.workers()
+        for worker, version in self._client.run(_version, on_error="return").items():
+            if version != _version():
+                raise InputError(f"the Dask worker {worker} lacks kgc-store {_version()}; install it there")
+
+    def spread(self, work: Callable[..., Any], items: Sequence[Any], shared: Sequence[Any]) -> Iterator[Any]:
+        """Dask itself repeats the tasks of a worker that dies. If `shared` died with it, that is sent again."""
+        done = 0
+        for _ in range(_ATTEMPTS):
+            futures = []
+            try:
+                sent = self._send(shared)
+                for at in range(done, len(items)):
+                    task = pickle.dumps((work, items[at]), 4)
+                    futures.append(self._client.submit(_run, task, *sent, pure=False, priority=-at))
+                futures.reverse()
+                while futures:
+                    result = self._result(futures[-1])
+                    futures.pop()
+                    done += 1
+                    yield result
+                return
+            except self._dask.KilledWorker as error:
+                raise LearningError("one task killed several Dask workers; give them more memory") from error
+            except (CancelledError, OSError) as error:
+                self._sent, lost = [], error
+                if self._client.status != "running":
+                    break
+            finally:
+                if futures and self._client.status == "running":
+                    self._client.cancel(futures)
+        raise LearningError(f"the cluster at {self._address} was lost; run again, or without --cluster") from lost
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=2)
+            except TimeoutError:
+                self.workers()
+
+    def _send(self, shared: Sequence[Any]) -> list[Any]:
+        """What the last stage had too is there already, and the rest of that is dropped."""
+        self._sent = [sent for sent in self._sent if any(sent[0] is one for one in shared)]
+        for one in shared:
+            if not any(sent[0] is one for sent in self._sent):
+                count = self.workers()
+                future = self._client.scatter(_Parcel(one), broadcast=True, hash=False, direct=False)
+                # Dask drops the copies that no task waits for, as between two stages. These tasks wait for ever.
+                waiting = self._client.map(max, [future] * count, resources={"kgc-never": 1}, pure=False)
+                self._sent.append((one, future, waiting))
+        return [next(sent[1] for sent in self._sent if sent[0] is one) for one in shared]
