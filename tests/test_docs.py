@@ -1,10 +1,13 @@
 """The examples of the README and of docs/ run, on the graph of countries."""
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
+import sysconfig
 import tomllib
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -13,6 +16,7 @@ import typer
 from curating import serving
 from jobs import COUNTRIES, FACTS, FIXTURES, predicted, select, update
 from rdflib import RDF, RDFS
+from servers import free_port
 
 from kgc_store import Job, load_files
 from kgc_store.cli import build_app
@@ -77,12 +81,12 @@ def run(kgc, words):
             subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True, capture_output=True)
         case ["pip", "install", package]:
             project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-            assert package in [f"{project['name']}[{extra}]" for extra in project["optional-dependencies"]]
+            assert package in [f".[{extra}]" for extra in project["optional-dependencies"]]
         case _:
             pytest.fail(f"nothing here knows how to run {words}")
 
 
-@pytest.mark.parametrize("page", sorted({*pages_with("bash|sh")} - {"files.md", "nightly.md", "schema.md"}))
+@pytest.mark.parametrize("page", sorted({*pages_with("bash|sh")} - {"files.md", "nightly.md", "scale.md", "schema.md"}))
 def test_the_commands_of_a_page_run_in_order(kgc, example, monkeypatch, page):
     write_files()
     if page != "README.md":
@@ -129,6 +133,22 @@ def test_the_nightly_examples_run_on_a_server(kgc, oxigraph_url, monkeypatch):
         run(kgc, line.replace("/srv/kgc/", "").split())
     assert Job.from_file().history().current.settings["min-confidence"] == 0.7
     assert predicted(oxigraph_url)
+
+
+def test_the_cluster_example_runs(kgc, monkeypatch):
+    hurry(monkeypatch)
+    load_files("store", [COUNTRIES])
+    port = str(free_port())
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    with ExitStack() as stack:
+        for words in shell_lines("".join(blocks("scale.md", "bash")).replace("8786", port)):
+            if words[-1] != "&":
+                run(kgc, words)
+                continue
+            more = ["--port", port] if "scheduler" in words else ["--no-nanny"]  # a killed nanny leaves its worker
+            process = stack.enter_context(subprocess.Popen([*words[:-1], *more], stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+    assert predicted("store")
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
