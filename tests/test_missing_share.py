@@ -42,12 +42,12 @@ def test_a_gentle_slope_is_no_level():
 
 
 @pytest.mark.parametrize(
-    ("share", "source", "left"), [(0.2, "estimated", 0.15), (0.06, "estimated", 0.05), (0.2, "set", 0.2)]
+    ("share", "source", "left"), [(0.2, "estimated", 0.152), (0.06, "estimated", 0.05), (0.2, "set", 0.2)]
 )
 def test_an_estimated_share_falls_as_the_store_fills_its_gaps(share, source, left):
     before = Calibration(np.array([0.0, 1.0]), np.array([0.0, np.log(4)]), share, source)
     scores = np.ones(10_000)
-    after = before.after_filling(scores, np.arange(10_000) < 2000)  # a quarter of the 8,000 that are true
+    after = before.after_change(scores, np.arange(10_000) < 2500, 0.002)
     assert after.missing_share == pytest.approx(left, abs=0.001)
     odds = 4 * (left / (1 - left)) / (share / (1 - share))
     assert after.confidence(scores[:1]) == pytest.approx(odds / (1 + odds), abs=0.01)

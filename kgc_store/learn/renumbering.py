@@ -54,11 +54,15 @@ class Renumbering:
         weights = moved(old.weights, self.predicates, graph.n_predicates, old.weights.mean(axis=0))
         return replace(old, embeddings=embeddings, squares=squares, weights=weights * (graph.schema.constraint >= 0))
 
+    def profile_entries(self, network: Network, graph: Graph) -> list[Floats]:
+        """The first layer of a network that reads `slots.profile`."""
+        filled, full, classes, *others = network.entries
+        entries = [moved(each, _relations(self.predicates), 2 * graph.n_predicates) for each in (filled, full)]
+        return [*entries, moved(classes, self.classes, graph.n_classes), *map(np.copy, others)]
+
     def slots(self, old: SlotModel, graph: Graph) -> SlotModel:
         relations, size, network = _relations(self.predicates), 2 * graph.n_predicates, old.network
-        filled, full, classes, *others = network.entries
-        entries = [moved(filled, relations, size), moved(full, relations, size)]
-        entries += [moved(classes, self.classes, graph.n_classes), *map(np.copy, others)]
+        entries = self.profile_entries(network, graph)
         outputs = np.append(relations, size + np.arange(min(len(old.items), NAMED_ITEMS)))
         width = size + len(outputs) - len(relations)
         weights = [*map(np.copy, network.weights[:-1]), moved(network.weights[-1].T, outputs, width).T.copy()]

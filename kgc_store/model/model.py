@@ -28,7 +28,7 @@ from kgc_store.predict.completion import Completion, Reranking, Scored
 from kgc_store.predict.confidence import Calibration
 from kgc_store.predict.evidence import Evidence
 from kgc_store.predict.judge import Judge
-from kgc_store.predict.missing_types import missing_types
+from kgc_store.predict.missing_types import TypeModel, learn_types
 from kgc_store.predict.plain import f_s
 from kgc_store.predict.ranker import Ranker
 from kgc_store.predict.rivals import Rivals
@@ -51,6 +51,7 @@ _SAVED = (
     Calibration,
     Scored,
     Rivals,
+    TypeModel,
 )
 _EVERYTHING = Selection()
 
@@ -58,23 +59,25 @@ _EVERYTHING = Selection()
 class Model:
     """Embeddings and λ; by default also rules, a ranker and its confidence. Terms are rdflib terms or IRI strings."""
 
-    def __init__(self, knowledge: Knowledge, learning: Learning, completion: Completion) -> None:
+    def __init__(
+        self, knowledge: Knowledge, learning: Learning, completion: Completion, types: TypeModel | None = None
+    ) -> None:
         self.knowledge, self.learning, self.completion = knowledge, learning, completion
-        self._types: tuple[Ints, Floats, Floats] | None = None
+        self.types = types
+        """Learned when types are first asked for."""
+        self._typed: tuple[Ints, Floats, Floats] | None = None
 
     def save(self, path: str | Path) -> None:
         """One file, replaced atomically. It holds the facts too, which rules and slots are read from."""
         content = {"knowledge": self.knowledge.to_arrays(), "learning": asdict(replace(self.learning, cluster=None))}
-        archive.write(Path(path), content | {"completion": self.completion, "types": self._types})
+        archive.write(Path(path), content | {"completion": self.completion, "types": self.types})
 
     @classmethod
     def load(cls, path: str | Path) -> "Model":
         content = archive.read(Path(path), _SAVED)
         expert = content["learning"]["weights_file"]
         learning = Learning(**content["learning"] | {"weights_file": expert and Path(expert)})
-        model = cls(Knowledge.from_arrays(content["knowledge"]), learning, content["completion"])
-        model._types = content.get("types")
-        return model
+        return cls(Knowledge.from_arrays(content["knowledge"]), learning, content["completion"], content.get("types"))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -203,12 +206,12 @@ class Model:
         return named(terms, triples, scores, confidences, self.penalties.typing.violations(triples), cited)
 
     def type_candidates(self, effort: Effort) -> tuple[Ints, Floats, Floats]:
-        """(entity, class) pairs with their scores and confidences. They are learned when first asked for, and saved."""
-        if self._types is None:
-            found = missing_types(self._graph, self.learning.missing_share, self.learning.seed, effort)
+        """(entity, class) pairs with their scores and confidences."""
+        if self._typed is None:
+            self.types = self.types or learn_types(self._graph, self.learning.missing_share, self.learning.seed, effort)
             none = np.empty((0, 2), np.int32), np.empty(0), np.empty(0)
-            self._types = (*found[:2], found[2].confidence(found[1])) if found else none
-        return self._types
+            self._typed = self.types.candidates(self._graph, effort) if self.types else none
+        return self._typed
 
     @property
     def _graph(self) -> Graph:

@@ -61,7 +61,7 @@ def train(
             if updated := update(
                 previous.completion, previous.knowledge.graph, graph, numbers, recipe.fixed, seed, effort
             ):
-                return Model(knowledge, learning, updated)
+                return Model(knowledge, learning, updated, previous.types and previous.types.renumbered(numbers, graph))
         saved = Checkpoint(checkpoint, f"{knowledge.fingerprint} {settings} {recipe}") if checkpoint else None
         if learning.rerank:
             completion = learn_completion(graph, recipe, learning.missing_share, seed, effort, saved)

@@ -22,6 +22,7 @@ from kgc_store.predict.survey import LEAST_RATE, OPEN, admissible
 _ALWAYS_ASKED = np.log(0.2)
 _BY_EMBEDDINGS = 16
 _BY_PATHS = 4
+_BY_FRESH_FACT = 6
 _LEAST_CONFIDENCE = 0.3
 _TASKS = (16_384, 200_000)
 _FACTS_AT_ONCE = 100_000
@@ -130,9 +131,9 @@ def open_candidates(evidence: Evidence, effort: Effort, only: Ints | None = None
     `only` restricts the work to some slots, as sorted keys of relation and entity, and `fresh` to what follows from
     some facts.
     """
-    facts, effort = evidence.survey.graph.facts, effort.at_least(_LEAST_SECONDS)
-    budget = candidate_budget(evidence.survey.graph)
-    tasks = _tasks(evidence, only, facts if fresh is None else fresh)
+    graph, effort = evidence.survey.graph, effort.at_least(_LEAST_SECONDS)
+    budget = candidate_budget(graph) if fresh is None else min(_BY_FRESH_FACT * len(fresh) + 3000, _MOST)
+    tasks = _tasks(evidence, only, graph.facts if fresh is None else fresh)
     found: list[Proposed] = [(np.empty(0, np.int64), np.empty(0, np.float32))]
     waiting, floor = 0, -np.inf
     with closing(effort.spread(_propose, tasks, evidence, stage="candidates")) as results:

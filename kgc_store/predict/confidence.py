@@ -16,6 +16,7 @@ from kgc_store.predict.missing_share import ASSUMED_MISSING, Outcomes, estimate_
 _CEILING = 0.995
 _LEAST_SLOPE = 0.05
 _RISE = 3.0
+_SURE = 0.7
 _DOUBT = 20  # unconfirmed candidates counted beyond those seen
 
 
@@ -34,17 +35,16 @@ class Calibration:
         beyond = np.minimum(scores - self.knots[0], 0) + _LEAST_SLOPE * np.maximum(scores - self.knots[-1], 0)
         return np.asarray(_CEILING * expit(np.interp(scores, self.knots, self.log_odds) + beyond))
 
-    def after_filling(self, scores: Floats, confirmed: Bools) -> "Calibration":
-        """Once the store has gained the `confirmed` ones of these candidates, and with them that part of all it lacked.
+    def after_change(self, scores: Floats, confirmed: Bools, removed: float) -> "Calibration":
+        """Once the store has gained the `confirmed` ones of these candidates, and lost a share of its facts.
 
-        Only a share that was estimated above the assumption shrinks, and no further than to that.
+        The confirmed part of the sure candidates is the part of all gaps that was filled. Only a share that was
+        estimated above the assumption moves, and no further down than to that.
         """
-        confidences = self.confidence(scores)
-        likely, share = confidences > 0.5, self.missing_share
+        sure, share = self.confidence(scores) > _SURE, self.missing_share
         if self.source != "estimated" or share <= ASSUMED_MISSING:
             return self
-        filled = confirmed[likely].sum() / (confidences[likely].sum() + _DOUBT)
-        left = max(share * (1 - filled), ASSUMED_MISSING)
+        left = max(share * (1 - confirmed[sure].sum() / (sure.sum() + _DOUBT)) + removed, ASSUMED_MISSING)
         return replace(self, log_odds=self.log_odds + float(logit(left) - logit(share)), missing_share=float(left))
 
 

@@ -1,6 +1,7 @@
 """Missing types. A network learns to restore types that are hidden from it, from an entity's others and its slots."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -9,6 +10,7 @@ from kgc_store.arrays import Floats, Ints, Sparse, relates, relation
 from kgc_store.graph import Graph, close_types, vetoed_types
 from kgc_store.learn.effort import Effort, blocks
 from kgc_store.learn.network import Adam, Network
+from kgc_store.learn.renumbering import Renumbering
 from kgc_store.learn.selection import top_columns
 from kgc_store.learn.slots import profile, profile_inputs, slot_counts
 from kgc_store.predict.confidence import Calibration, calibrate
@@ -62,10 +64,30 @@ def _candidates(graph: Graph, counts: Sparse, classes: Ints, network: Network, e
     return pairs[allowed], scores[allowed]
 
 
-def missing_types(
-    graph: Graph, missing_share: float | None, seed: int, effort: Effort
-) -> tuple[Ints, Floats, Calibration] | None:
-    """(entity, class) candidates, their scores, and what those mean. None if there are too few types to judge by."""
+@dataclass(frozen=True)
+class TypeModel:
+    network: Network
+    classes: Ints
+    """The class of each output."""
+    calibration: Calibration
+
+    def candidates(self, graph: Graph, effort: Effort) -> tuple[Ints, Floats, Floats]:
+        """(entity, class) pairs, their scores and their confidences."""
+        counts = slot_counts(graph.facts, graph.n_entities, graph.n_predicates)
+        pairs, scores = _candidates(graph, counts, self.classes, self.network, effort)
+        return pairs, scores, self.calibration.confidence(scores)
+
+    def renumbered(self, numbers: Renumbering, graph: Graph) -> "TypeModel":
+        """A new class is predicted only after the next full training."""
+        network, classes = self.network, numbers.classes[self.classes]
+        weights = [*network.weights[:-1], network.weights[-1][:, classes >= 0]]
+        biases = [*network.biases[:-1], network.biases[-1][classes >= 0]]
+        network = Network(numbers.profile_entries(network, graph), weights, biases)
+        return TypeModel(network, classes[classes >= 0], self.calibration)
+
+
+def learn_types(graph: Graph, missing_share: float | None, seed: int, effort: Effort) -> TypeModel | None:
+    """None if there are too few types to judge by."""
     closed = close_types(graph).asserted
     sizes = closed.sum(axis=0) * ~graph.schema.anonymous_classes
     classes = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_CLASSES, int((sizes >= _LEAST_INSTANCES).sum()))])
@@ -91,8 +113,7 @@ def missing_types(
     if labels.sum() < 20:
         return None
     outcomes = Outcomes(labels, pairs[:, 1], np.zeros_like(labels), sum(lost), _HELD_SHARE, folds)
-    calibration = calibrate(np.concatenate(scores), outcomes, missing_share)
-    return *_candidates(graph, counts, classes, networks[0], effort), calibration
+    return TypeModel(networks[0], classes, calibrate(np.concatenate(scores), outcomes, missing_share))
 
 
 def most_specific(graph: Graph, pairs: Ints) -> Ints:

@@ -22,7 +22,7 @@ from kgc_store.predict.weighing import Learned, among
 MOST_AT_ONCE = 0.05
 MOST_IN_ALL = 0.25
 _DRIFT = 0.5
-_WATCHED = 0.15
+_WATCHED = 0.1
 
 
 def update(
@@ -32,7 +32,8 @@ def update(
     stayed = numbers.triples(old.facts)[1]
     is_new = ~among(graph.facts, stayed)
     fresh = graph.facts[is_new]
-    change = (len(fresh) + len(old.facts) - int(among(stayed, graph.facts).sum())) / len(old.facts)
+    removed = 1 - int(among(stayed, graph.facts).sum()) / len(old.facts)
+    change = removed + len(fresh) / len(old.facts)
     retyped = abs(len(graph.types) - len(old.types)) / max(len(old.types), len(old.facts) // 10, 1)
     schema_changed = (graph.schema.constraint >= 0)[numbers.predicates] != (old.schema.constraint >= 0)
     if (
@@ -70,7 +71,7 @@ def update(
     evidence = Learned(fitted, rules, slots).evidence(graph, effort, 1 - HELD_SHARE)
 
     kept, watched = numbers.triples(reranking.scored.triples[: int(_WATCHED * len(graph.facts)) + 2000])
-    calibration = judge.calibration.after_filling(reranking.scored.scores[kept], among(watched, fresh))
+    calibration = judge.calibration.after_change(reranking.scored.scores[kept], among(watched, fresh), removed)
     judge = replace(judge, calibration=calibration)
     found = open_candidates(evidence, effort.share(0.5), _affected(evidence, fresh, numbers), fresh)
     candidates = distinct_rows(np.concatenate([watched[admissible(evidence.survey.entailment, watched)], found]))
