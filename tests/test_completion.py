@@ -143,6 +143,15 @@ def test_missing_types_are_the_most_specific_that_are_not_entailed():
     assert len(found) > 0.8 * len(stated - kept)
     assert {o for _, _, o in found} == {NS + "Married", NS + "Single"}
 
+    # The next night every id moves, a class is gone, and the network is not trained again.
+    later = {triple for triple in facts | schema | kept if NS + "Language" not in triple}
+    later |= iris([("aNewcomer", "aLink", "person1"), ("aNewcomer", RDF.type, "AClass")])
+    later |= iris([("speaks", RDFS.range, "Tongue")])
+    updated = train(knowledge_of(later), model.learning, previous=model)
+    assert updated.types.calibration is model.types.calibration
+    again = set(map(plain, updated.complete(Selection(predicates=(str(RDF.type),), min_confidence=0.4))))
+    assert len(again & found) > 0.9 * len(found)
+
 
 def test_the_same_graph_and_seed_give_the_same_predictions_in_any_row_order():
     triples = sorted(thinned(society(100, 0)[0], 0.05, 0))
