@@ -15,7 +15,12 @@ Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 Sparse = Any
 """A boolean `scipy.sparse.csr_array`."""
-_BLOCK = 65_536  # stays in the cache
+CACHED = 65_536
+"""So many rows stay in the processor's cache."""
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def pack(rows: Ints, sizes: Sequence[int]) -> Ints:
@@ -32,8 +37,8 @@ def pack(rows: Ints, sizes: Sequence[int]) -> Ints:
 def unpack(keys: Ints, sizes: Sequence[int]) -> Ints:
     """The int32 rows that `pack` made these keys from."""
     rows = np.empty((len(keys), len(sizes)), np.int32)
-    for start in range(0, len(keys), _BLOCK):
-        rest, own = keys[start : start + _BLOCK], rows[start : start + _BLOCK]
+    for block in blocks(len(keys), CACHED):
+        rest, own = keys[block], rows[block]
         for column in range(len(sizes) - 1, 0, -1):
             higher = rest // sizes[column]  # unlike divmod, this is vectorised
             rest, own[:, column] = higher, rest - higher * sizes[column]

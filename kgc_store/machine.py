@@ -42,6 +42,6 @@ def available_memory() -> float:
 def require_memory(needed: float, work: str, remedy: str) -> None:
     if needed > available_memory():
         raise LearningError(
-            f"{work} needs about {needed / 2**30:.1f} GB of memory, and this machine or container has "
-            f"{available_memory() / 2**30:.1f} GB; give it more, {remedy}"
+            f"{work} needs about {needed / 2**20:,.0f} MB of memory, and this machine or container has "
+            f"{available_memory() / 2**20:,.0f} MB; give it more, {remedy}"
         )

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -32,6 +33,11 @@ def one_of(names: Collection[str]) -> Check:
         return None if value in names else f"one of {', '.join(names)}{hint}"
 
     return check
+
+
+def _scheduler(address: str) -> str | None:
+    found = re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>[0-9]{1,5})", address)
+    return None if not address or (found and int(found["port"]) < 2**16) else "tcp://HOST:PORT or tls://HOST:PORT"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +78,9 @@ class Learning(Settings):
     seed: int = setting(0, "Seed of every random choice.", between(0, 2**32 - 1))
     threads: int | None = setting(None, "Threads to use. Default: the cores available.", between(1, 1024))
     time_budget: float | None = setting(None, "Seconds that learning and predicting may take.", between(1))
-    cluster: str | None = setting(None, "Address of a Dask scheduler whose workers share the work: tcp://HOST:PORT.")
+    cluster: str | None = setting(
+        None, "Address of a Dask scheduler whose workers share the work: tcp://HOST:PORT.", _scheduler
+    )
 
     def anywhere(self) -> Self:
         """Without the settings that only say where the work is done."""

@@ -19,6 +19,7 @@ from kgc_store.learn import cluster
 from kgc_store.learn.effort import working
 from kgc_store.model import Model, evaluate_split, train
 from kgc_store.settings import Learning
+from kgc_store.store import open_store
 
 QUICK = Learning(epochs=3, dim=16, threads=2)
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])}
@@ -145,3 +146,44 @@ def test_a_missing_scheduler_or_worker_is_named(monkeypatch, knowledge):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match="needs Dask"):
         train(knowledge, replace(QUICK, cluster=scheduler))
+
+
+@pytest.mark.parametrize(
+    "text", ["http://127.0.0.1:1", " 127.0.0.1:1", "tcp://:1", "a:65536", "a"]
+)
+def test_a_malformed_address_is_refused_at_once(text):
+    with pytest.raises(InputError, match="cluster must be tcp://HOST:PORT"):
+        Learning(cluster=text)
+
+
+def test_tls_without_a_certificate_is_named(address):
+    with pytest.raises(InputError, match="needs a certificate"), working(1, address=address.replace("tcp", "tls")):
+        pass
+
+
+def time_left(seconds, effort):
+    left = effort.seconds_left
+    time.sleep(seconds)
+    return left
+
+
+def test_a_task_that_waited_gets_only_the_time_that_is_left(address):
+    with working(1, address=address) as effort:
+        left = replace(effort, deadline=time.monotonic() + 0.5).delegate(time_left, [0.6] * 3, stage="folds")
+    assert min(left) <= 0
+
+
+def test_an_audit_that_fails_keeps_the_earlier_findings(kgc, countries, monkeypatch):
+    def lost(*_):
+        raise LearningError("the cluster was lost")
+
+    def findings():
+        with open_store(countries) as store:
+            return store.count("urn:kgc:audit")
+
+    assert kgc("audit", countries, "--write", "--epochs", "1", "--dim", "8").code == 0
+    before = findings()
+    monkeypatch.setattr("kgc_store.predict.audit.fit", lost)
+    failed = kgc("audit", countries, "--write")
+    assert (failed.code, findings()) == (1, before)
+    assert "was lost" in failed.err

@@ -1,5 +1,6 @@
 """One night after another: what is skipped, what is reported, and what is held back or taken back."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -215,6 +216,24 @@ def test_a_scrambled_source_of_the_same_size_is_withheld(countries):
     assert "quality fell" in outcome.run.reason
     assert predicted(countries) == before
     assert len(saved_model(job).knowledge.graph.facts) == first.run.facts
+
+
+def test_a_run_that_lost_its_confidence_is_withheld(countries, kgc):
+    flags = ["--epochs", "2", "--dim", "16", "--json"]
+    assert json.loads(kgc("sync", countries, *flags).out)["written"]
+    before = predicted(countries)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kgc_store.predict.completion.LEAST_FOUND", 10**6)  # as when time runs out
+        starved = json.loads(kgc("sync", countries, *flags, "--retrain").out)
+    assert (starved["status"], predicted(countries)) == ("withheld", before)
+    assert "no confidence" in starved["reason"]
+
+
+def test_the_gate_compares_only_qualities_of_one_kind():
+    ranked = Run(facts=100_000, learned={"model": "complex", "quality": 0.2, "missing_share": 0.05})
+    plain = Run(facts=100_000, learned={"model": "complex", "quality": 0.8})
+    assert not Gate().worsened(ranked, plain)
+    assert not Gate().worsened(replace(plain, learned=plain.learned | {"quality": 0.05}), ranked)
 
 
 def test_the_gate_is_not_set_off_by_ordinary_change():

@@ -4,6 +4,7 @@ Command modules import the engine inside their function, so that `kgc --help` st
 """
 
 import io
+import logging
 import os
 import re
 import sys
@@ -113,4 +114,6 @@ def _describe(error: BaseException, command: str) -> tuple[str, int]:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not fail a run in cron's bare locale
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Dask logs a traceback when it loses its scheduler, which the run's own message says in a line.
+    logging.getLogger("distributed.client").disabled = not os.environ.get("KGC_DEBUG")
     sys.exit(run(sys.argv[1:]))

@@ -29,6 +29,7 @@ _METAVARS_BY_LAST_WORD = {
     **dict.fromkeys(("timeout", "wait", "budget"), "SECONDS"),
     **dict.fromkeys(("graph", "into"), "IRI"),
     **{"url": "URL", "file": "FILE", "state": "FOLDER", "store": "STORE", "predicate": "TERM"},
+    "cluster": "ADDRESS",
 }
 
 

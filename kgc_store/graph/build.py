@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Ints, distinct_rows, relation
+from kgc_store.arrays import CACHED, Bools, Ints, blocks, distinct, distinct_rows, pack, relation, unpack
 from kgc_store.errors import InputError
 from kgc_store.graph.indexed import Graph
 from kgc_store.graph.knowledge import Knowledge, Terms
@@ -26,9 +26,9 @@ def build_graph(links: "Links", reading: Reading = _STANDARD_READING) -> Knowled
     """Sort the triples, number their terms and close the schema."""
     table = Table.numbered(links.terms, links.triples)
     kinds = sort_triples(table, reading)
-    facts = table.triples[kinds == Kind.FACT]
-    entities = table.mask(facts[:, 0], facts[:, 2], table.triples[kinds == Kind.TYPE, 0])
-    knowledge = _assemble(table, kinds, entities, table.mask(facts[:, 1]), reading, [links])
+    (s, p, o), facts = table.triples.T, kinds == Kind.FACT
+    entities = table.mask(s[kinds <= Kind.TYPE], o[facts])
+    knowledge = _assemble(table, kinds, entities, table.mask(p[facts]), reading, [links])
     return replace(knowledge, source_graphs=list(links.graphs))
 
 
@@ -52,9 +52,7 @@ def build_splits(
     entities, predicates = table.mask(facts[:, 0], facts[:, 2]), table.mask(facts[:, 1])
     known = in_train | in_schema & ~is_fact
     knowledge = _assemble(table.where(known), kinds[known], entities, predicates, reading, [train, schema])
-    valid_facts, test_facts = (
-        _renumber(table.triples[is_fact & split], entities, predicates) for split in (in_valid, in_test)
-    )
+    valid_facts, test_facts = (_renumber(table, is_fact & split, entities, predicates) for split in (in_valid, in_test))
     return knowledge, valid_facts, test_facts
 
 
@@ -69,7 +67,7 @@ def _assemble(
     types = np.column_stack([_numbers(entities)[types[:, 0]], ontology.class_of_term[types[:, 1]]])
     entity_terms, n_predicates = np.flatnonzero(entities), int(predicates.sum())
     graph = Graph(
-        facts=_renumber(table.triples[kinds == Kind.FACT], entities, predicates),
+        facts=_renumber(table, kinds == Kind.FACT, entities, predicates),
         types=distinct_rows(types[types[:, 1] >= 0]),
         anonymous=entity_terms >= table.n_named,
         same=_identities(table.where(kinds == Kind.SAME), entity_terms),
@@ -104,10 +102,16 @@ def _numbers(chosen: Bools) -> Ints:
     return np.cumsum(chosen, dtype=np.int32) - 1
 
 
-def _renumber(facts: Ints, entities: Bools, predicates: Bools) -> Ints:
-    renumbered = _numbers(entities)[facts]
-    renumbered[:, 1] = _numbers(predicates)[facts[:, 1]]
-    return distinct_rows(renumbered)
+def _renumber(table: Table, rows: Bools, entities: Bools, predicates: Bools) -> Ints:
+    """The sorted facts among the table's rows, in the graph's ids."""
+    numbers = [_numbers(chosen) for chosen in (entities, predicates, entities)]
+    sizes = [int(own.max(initial=0)) + 1 for own in numbers]
+    keys, done = np.empty(np.count_nonzero(rows), np.int64), 0
+    for block in blocks(len(rows), CACHED):
+        columns = np.array([own[ids[block][rows[block]]] for own, ids in zip(numbers, table.triples.T, strict=True)])
+        keys[done : done + columns.shape[1]] = pack(columns.T, sizes)
+        done += columns.shape[1]
+    return unpack(distinct(keys), sizes)
 
 
 def _identities(same_as: Table, entity_terms: Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Ints, flagged
+from kgc_store.arrays import CACHED, Bools, Ints, blocks, flagged
 from kgc_store.vocabulary import BLANK
 
 _REFINEMENTS = 8
@@ -29,7 +29,10 @@ class Table:
         order = np.concatenate([named, blank[np.argsort(_colours(triples, named, blank), kind="stable")]])
         number = np.empty(len(terms), np.int32)
         number[order] = np.arange(len(terms))
-        return cls([terms[index] for index in order.tolist()], len(named), number[triples])
+        renumbered = np.empty(triples.shape, np.int32, "F")  # most work is on one column
+        for block in blocks(len(triples), CACHED):
+            renumbered[block] = number[triples[block]]
+        return cls([terms[index] for index in order.tolist()], len(named), renumbered)
 
     def where(self, rows: Bools) -> Self:
         return type(self)(self.terms, self.n_named, self.triples[rows])

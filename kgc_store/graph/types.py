@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import vstack
 
-from kgc_store.arrays import Bools, Ints, Sparse, flagged, related, relates, relation
+from kgc_store.arrays import Bools, Ints, Sparse, blocks, flagged, related, relates, relation
 from kgc_store.graph.indexed import Graph, once_per_graph
 
 _BLOCK = 16_384
@@ -42,11 +42,11 @@ def close_types(graph: Graph) -> Typing:
     s, p, o = graph.facts[(schema.constraint.max(axis=1) >= 0)[graph.facts[:, 1]]].T
     roles = relation(graph.same[np.append(s, o)], np.append(2 * p, 2 * p + 1), (n, 2 * schema.n_properties))
     types = relation(graph.same[graph.types[:, 0]], graph.types[:, 1], (n, graph.n_classes))
-    blocks = []
-    for start in range(0, max(n, 1), _BLOCK):
-        entities = graph.same[start : start + _BLOCK]
+    closed = []
+    for block in blocks(max(n, 1), _BLOCK):
+        entities = graph.same[block]
         asserted = types[entities] @ schema.superclasses
         # Transposing twice is the fastest sort.
-        blocks.append([each.tocsc().tocsr() for each in (asserted + roles[entities] @ schema.domains, asserted)])
-    classes, asserted = (vstack(parts, format="csr") for parts in zip(*blocks, strict=True))
+        closed.append([each.tocsc().tocsr() for each in (asserted + roles[entities] @ schema.domains, asserted)])
+    classes, asserted = (vstack(parts, format="csr") for parts in zip(*closed, strict=True))
     return Typing(classes, asserted, schema.constraint, schema.constraint_classes)

@@ -28,9 +28,12 @@ class Gate(Settings):
         return None
 
     def worsened(self, run: Run, published: Run) -> str | None:
-        before, after = published.learned.get("quality"), run.learned.get("quality")
-        # Whoever picks another method expects another quality.
-        same_method = published.learned.get("model") == run.learned.get("model")
+        was, now = published.learned, run.learned
+        if "missing_share" in was and "no_confidence" in now:
+            return f"this run can state no confidence: {now['no_confidence']}"
+        before, after = was.get("quality"), now.get("quality")
+        # Whoever picks another method expects another quality, and without a ranker it is another measure.
+        same_method = was.get("model") == now.get("model") and ("missing_share" in was) == ("missing_share" in now)
         if not same_method or before is None or after is None:
             return None
         # Quality is a mean over the held-out facts, so on a small graph it varies widely by chance.

@@ -10,6 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from kgc_store.errors import InputError, LearningError
+from kgc_store.progress import Progress
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -50,13 +51,15 @@ def _version() -> str:
 
 
 class Cluster:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, progress: Progress) -> None:
         try:
             import distributed
         except ImportError:
             raise InputError("--cluster needs Dask; in a clone, run pip install '.[cluster]'") from None
         self._dask: Any = distributed
-        self._address, self._sent = address, list[tuple[Any, Any, Any]]()
+        self._address, self._progress, self._sent = address, progress, list[tuple[Any, Any, Any]]()
+        if address.startswith("tls:") and not distributed.Security().tls_client_cert:
+            raise InputError(f"{address} needs a certificate; set distributed.comm.tls in Dask's configuration")
         try:
             self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -77,6 +80,7 @@ class Cluster:
         while not (count := sum(self._client.nthreads().values())):
             if time.monotonic() > deadline:
                 raise LearningError(f"the scheduler at {self._address} has no worker; start one with `dask worker`")
+            self._progress("waiting for a Dask worker", 0, 0)
             time.sleep(0.2)
         return int(count)
 

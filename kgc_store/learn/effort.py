@@ -64,7 +64,8 @@ class Effort:
         self.progress(stage, 0, len(items))
         if self.cluster:
             seconds = self.seconds_left / math.ceil(len(items) / self.cluster.workers())
-            tasks = [(work, item, self.threads, seconds) for item in items]
+            end = time.time() + self.seconds_left  # the one clock that machines share
+            tasks = [(work, item, self.threads, seconds, end) for item in items]
             return list(self.spread(_delegated, tasks, *shared, stage=stage))
         results = []
         for done, item in enumerate(items):
@@ -90,8 +91,8 @@ class Effort:
 
 
 def _delegated(*arguments: Any) -> Any:
-    *shared, (work, item, threads, seconds) = arguments
-    return work(*shared, item, Effort(threads, deadline=time.monotonic() + seconds))
+    *shared, (work, item, threads, seconds, end) = arguments
+    return work(*shared, item, Effort(threads, deadline=time.monotonic() + min(seconds, end - time.time())))
 
 
 @contextmanager
@@ -100,7 +101,8 @@ def working(
 ) -> Iterator[Effort]:
     """Run BLAS on one thread inside each of ours: its own pool spins, and stalls on a busy machine."""
     threads = threads or available_cores()
-    cluster, pool = Cluster(address) if address else None, ThreadPoolExecutor(threads) if threads > 1 else None
+    cluster = Cluster(address, progress) if address else None
+    pool = ThreadPoolExecutor(threads) if threads > 1 else None
     effort = Effort(
         threads, pool, time.monotonic() + (math.inf if seconds is None else seconds), progress, cluster=cluster
     )
@@ -113,7 +115,3 @@ def working(
             cluster.close()
         if pool:
             pool.shutdown(cancel_futures=True)
-
-
-def blocks(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

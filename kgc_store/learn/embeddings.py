@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints
+from kgc_store.arrays import Floats, Ints, blocks
 from kgc_store.learn import kernels
-from kgc_store.learn.effort import blocks
 from kgc_store.learn.models import COMPARATORS, COMPLEX_PRODUCT, DOT, IDENTITY, L1, MODELS, SCALE, TRANSLATE
 
 _LANES = 16

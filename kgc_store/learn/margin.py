@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints
+from kgc_store.arrays import Bools, Floats, Ints, blocks
 from kgc_store.learn import kernels
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import Embeddings, aligned_zeros
 from kgc_store.learn.models import MODELS
 from kgc_store.learn.penalties import Penalties

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, contains
+from kgc_store.arrays import Floats, Ints, blocks, contains
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.effort import blocks
 from kgc_store.learn.embeddings import Embeddings
 from kgc_store.learn.models import DOT
 from kgc_store.learn.ranks import block_height
@@ -16,7 +15,7 @@ Best = tuple[Ints, Floats]
 """(sources, count): answers in order and their scores; -1 and -inf where there are fewer."""
 _TILE = 16_384
 _LEAST_ANSWERS, _LEAST_SOURCES = 6000, 1500  # for fewer, building an index costs more than it saves
-_LISTS, _LISTS_IN_ALL = (24, 64), 2e8  # searched for one slot; and that times the links of the graph
+_LISTS, _LISTS_IN_ALL = (40, 64), 2e8  # searched for one slot; and that times the links of the graph
 
 
 class Scan:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints
+from kgc_store.arrays import Floats, Ints, blocks
 from kgc_store.graph import Typing
 from kgc_store.learn.adjacency import runs
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import Embeddings, both_ways
 from kgc_store.learn.kernels import MARGIN
 

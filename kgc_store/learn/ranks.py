@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints
+from kgc_store.arrays import Floats, Ints, blocks
 from kgc_store.learn.adjacency import Adjacency, runs
 from kgc_store.learn.compiled import kernel
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import Embeddings
 
 _CELLS = 2_000_000  # of one block of scores: it stays in the last cache

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgc_store.arrays import Bools, Floats, Ints, Sparse, contains, spans
+from kgc_store.arrays import Bools, Floats, Ints, Sparse, blocks, contains, spans
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.network import Adam, Network
 
 NAMED_ITEMS = 1536

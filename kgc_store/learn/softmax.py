@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints
+from kgc_store.arrays import Floats, Ints, blocks
 from kgc_store.learn import kernels
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import Embeddings, aligned_zeros, both_ways
 
 NEGATIVES = 256

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, flagged
+from kgc_store.arrays import Floats, Ints, blocks, flagged
 from kgc_store.errors import LearningError
 from kgc_store.graph import Graph, close_types
 from kgc_store.learn.adjacency import Adjacency
 from kgc_store.learn.checkpoint import Checkpoint
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import Embeddings, both_ways
 from kgc_store.learn.margin import MarginTrainer
 from kgc_store.learn.penalties import Penalties, fit_weights

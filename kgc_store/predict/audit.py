@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, flagged, related
+from kgc_store.arrays import Bools, Floats, Ints, blocks, flagged, related
 from kgc_store.errors import LearningError
 from kgc_store.graph import Graph, Typing, hold_out
 from kgc_store.learn.choices import fit
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import forward
 from kgc_store.learn.recipe import Recipe
 from kgc_store.predict.backtest import LEAST_FACTS
@@ -25,6 +25,10 @@ _SIGNS.append(COLUMNS.index(("slots", "item")))
 well a popular value suits the entity."""
 
 
+class TooFewFactsError(LearningError):
+    """Unlike other failures, this leaves an audit of the axioms alone worth having."""
+
+
 def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tuple[Ints, Floats]:
     """The facts that can be judged, and their plausibility in standard deviations from the mean.
 
@@ -33,7 +37,7 @@ def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tupl
     others entail it, or say nothing about one of its ends.
     """
     if len(graph.facts) < LEAST_FACTS:
-        raise LearningError(f"{len(graph.facts):,} facts are too few to judge each other; that takes {LEAST_FACTS}")
+        raise TooFewFactsError(f"{len(graph.facts):,} facts are too few to judge each other; that takes {LEAST_FACTS}")
     facts, signs = [graph.facts[:0]], [np.empty((0, len(_SIGNS)), np.float32)]
     folds = 10 if len(graph.facts) < _SMALL else 5  # a small graph can spare less of its evidence
     for fold in range(folds):
@@ -53,7 +57,7 @@ def doubt_facts(graph: Graph, recipe: Recipe, seed: int, effort: Effort) -> tupl
             signs.append(rows.reshape(len(rows), 2, -1)[:, :, _SIGNS].sum(axis=1, dtype=np.float32))
     effort.progress("audit", folds, folds)
     if sum(map(len, facts)) < 2:
-        raise LearningError("no fact has others about both of its ends to be judged by")
+        raise TooFewFactsError("no fact has others about both of its ends to be judged by")
     return np.concatenate(facts), _standard(_standard(np.concatenate(signs)).sum(axis=1))
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, contains, distinct_rows, pack, run_starts, unpack
+from kgc_store.arrays import Floats, Ints, blocks, contains, distinct_rows, pack, run_starts, unpack
 from kgc_store.graph import Graph
 from kgc_store.learn.adjacency import runs
 from kgc_store.learn.constants import constant_proposals
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import as_triples
 from kgc_store.predict.evidence import Evidence
 from kgc_store.predict.survey import LEAST_RATE, OPEN, admissible

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, run_starts
+from kgc_store.arrays import Floats, Ints, blocks, run_starts
 from kgc_store.learn import constants, walks
 from kgc_store.learn.adjacency import runs
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import reverse
 from kgc_store.learn.paths import PathRules
 from kgc_store.learn.penalties import outside

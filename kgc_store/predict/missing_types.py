@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from kgc_store.arrays import Floats, Ints, Sparse, relates, relation
+from kgc_store.arrays import Floats, Ints, Sparse, blocks, relates, relation
 from kgc_store.graph import Graph, close_types, vetoed_types
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.network import Adam, Network
 from kgc_store.learn.renumbering import Renumbering
 from kgc_store.learn.selection import top_columns

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kgc_store.arrays import Floats, Ints, distinct
+from kgc_store.arrays import Floats, Ints, blocks, distinct
 from kgc_store.graph import Entailment, Graph
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.embeddings import Embeddings, both_ways
 from kgc_store.learn.nearest import nearest
 from kgc_store.learn.penalties import Penalties, outside

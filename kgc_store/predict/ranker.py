@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from kgc_store.arrays import Bools, Floats, Ints, pack, run_starts, spans
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.arrays import Bools, Floats, Ints, blocks, pack, run_starts, spans
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.network import Adam, Network
 
 FOLDS = 4

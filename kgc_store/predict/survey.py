@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgc_store.arrays import Bools, Floats, Ints, Sparse
+from kgc_store.arrays import Bools, Floats, Ints, Sparse, blocks
 from kgc_store.graph import Entailment, Graph, close_types, once_per_graph, vetoed
 from kgc_store.learn.adjacency import Adjacency
-from kgc_store.learn.effort import Effort, blocks
+from kgc_store.learn.effort import Effort
 from kgc_store.learn.nearest import Best, Scan, merged, nearest
 from kgc_store.learn.penalties import Penalties
 from kgc_store.learn.recipe import Fitted

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kgc_store.errors import LearningError
 from kgc_store.graph import Knowledge, close_types
 from kgc_store.job.definition import WAIT_TO_PUBLISH, Job
 from kgc_store.job.models import as_job
@@ -13,7 +12,7 @@ from kgc_store.job.source import read_source
 from kgc_store.learn.effort import working
 from kgc_store.model.memory import require_room
 from kgc_store.model.training import recipe_of
-from kgc_store.predict.audit import doubt_facts, misfits
+from kgc_store.predict.audit import TooFewFactsError, doubt_facts, misfits
 from kgc_store.predict.completion import require_facts
 from kgc_store.progress import Progress, silent
 from kgc_store.publish.findings import DoubtedAxiom, DoubtedFact, Findings, audit_graph, findings_graph
@@ -56,7 +55,7 @@ def audit(knowledge: Knowledge, learning: Learning, limit: int | None = 100, pro
     try:
         with working(learning.threads, learning.time_budget, progress, learning.cluster) as effort:
             triples, scores = doubt_facts(graph, recipe, learning.seed, effort)
-    except LearningError as error:
+    except TooFewFactsError as error:
         return Findings(now(), 0, [], axioms, str(error))
     order = np.argsort(scores, kind="stable")
     order = order[~graph.anonymous[triples[order, ::2]].any(axis=1)][:limit]
