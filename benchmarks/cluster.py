@@ -2,7 +2,8 @@
 
     python benchmarks/cluster.py DATA [--large fb15k-237] [--small codex-s]
 
-Times include sending the model. Folds are those of the small graph; the rest is on the large one.
+Times include sending the model, but not loading the kernels. The scheduler and this process share the same two cores.
+Folds are those of the small graph; the rest is on the large one.
 """
 
 import argparse
@@ -26,6 +27,18 @@ from kgc_store.predict.backtest import later_folds
 from kgc_store.predict.candidates import open_candidates
 from kgc_store.predict.evaluation import rank_test, shortlisted
 from kgc_store.predict.weighing import learn_beside, weigh
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+WARM_UP = """
+import kgc_store as kgc
+from kgc_store.graph import build_graph
+from kgc_store.model import evaluate_split
+from kgc_store.store import read_file_links
+
+knowledge = build_graph(read_file_links([folder + "/countries.ttl"]))
+evaluate_split(knowledge, kgc.Learning(epochs=1, threads=1))
+kgc.train(knowledge, kgc.Learning(epochs=1, threads=1, model="transe", tune=True))
+"""
 
 
 def stages(large: Path, small: Path) -> dict:
@@ -65,7 +78,7 @@ def main() -> None:
                 stack.enter_context(servers.dask_worker(address, preexec_fn=partial(os.sched_setaffinity, 0, {core})))
             with Client(address) as client:
                 client.wait_for_workers(count)
-                client.run(exec, "import kgc_store.model")
+                client.run(exec, WARM_UP, {"folder": str(FIXTURES)})
             for name, stage in work.items():
                 with working(1, address=address) as effort:
                     started = time.perf_counter()

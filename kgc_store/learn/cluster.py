@@ -15,7 +15,7 @@ from kgc_store.progress import Progress
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 """How long a cluster may be without any worker."""
-_ATTEMPTS = 4
+_ATTEMPTS, _BATCH = 4, 24
 
 
 class _Parcel:
@@ -37,11 +37,19 @@ def _one_blas_thread() -> None:
     threadpool_limits(1, user_api="blas")
 
 
-def _run(task: bytes, *shared: _Parcel) -> Any:
+def _run(task: bytes, *shared: _Parcel) -> list[Any]:
     """The task stays a pickle until here, so that the scheduler need not load the engine."""
-    work, item = pickle.loads(task)
+    work, items = pickle.loads(task)
     _one_blas_thread()
-    return work(*(parcel.content for parcel in shared), item)
+    return [work(*(parcel.content for parcel in shared), item) for item in items]
+
+
+def _batches(start: int, stop: int, workers: int) -> Iterator[slice]:
+    """Dask spends milliseconds on a task, so items share one; but not the first, which are long, nor the last."""
+    while start < stop:
+        size = min(max(min(start, stop - start) // (2 * workers), 1), _BATCH)
+        yield slice(start, start + size)
+        start += size
 
 
 def _version() -> str:
@@ -97,15 +105,15 @@ class Cluster:
             futures = []
             try:
                 sent = self._send(shared)
-                for at in range(done, len(items)):
-                    task = pickle.dumps((work, items[at]), 4)
-                    futures.append(self._client.submit(_run, task, *sent, pure=False, priority=-at))
+                for batch in _batches(done, len(items), self.workers()):
+                    task = pickle.dumps((work, items[batch]), 4)
+                    futures.append(self._client.submit(_run, task, *sent, pure=False, priority=-batch.start))
                 futures.reverse()
                 while futures:
-                    result = self._result(futures[-1])
+                    results = self._result(futures[-1])
                     futures.pop()
-                    done += 1
-                    yield result
+                    done += len(results)
+                    yield from results
                 return
             except self._dask.KilledWorker as error:
                 raise LearningError("one task killed several Dask workers; give them more memory") from error
