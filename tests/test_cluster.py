@@ -148,9 +148,7 @@ def test_a_missing_scheduler_or_worker_is_named(monkeypatch, knowledge):
         train(knowledge, replace(QUICK, cluster=scheduler))
 
 
-@pytest.mark.parametrize(
-    "text", ["http://127.0.0.1:1", " 127.0.0.1:1", "tcp://:1", "a:65536", "a"]
-)
+@pytest.mark.parametrize("text", ["http://127.0.0.1:1", " 127.0.0.1:1", "tcp://:1", "a:65536", "a"])
 def test_a_malformed_address_is_refused_at_once(text):
     with pytest.raises(InputError, match="cluster must be tcp://HOST:PORT"):
         Learning(cluster=text)

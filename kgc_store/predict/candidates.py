@@ -26,7 +26,7 @@ _BY_FRESH_FACT = 6
 _LEAST_CONFIDENCE = 0.3
 _TASKS = (16_384, 200_000)
 _FACTS_AT_ONCE = 100_000
-_SPARE, _MOST = (30_000, 400_000), 4_000_000
+_SPARE, _AFFORDABLE, _MOST = (30_000, 400_000), 1_100_000, 4_000_000
 _LEAST_SECONDS = 2
 Proposed = tuple[Ints, Floats]
 """Queries and their priors."""
@@ -35,7 +35,7 @@ Task = tuple[Callable[..., Proposed], tuple[Any, ...]]
 
 def _spare(graph: Graph) -> int:
     """Where entities have few facts, less is sure, and it pays to ask more slots and keep more answers."""
-    return int(np.clip(5 * graph.n_entities, *_SPARE))
+    return int(np.clip(12 * graph.n_entities, _SPARE[0], max(_SPARE[1], _AFFORDABLE - len(graph.facts))))
 
 
 def candidate_budget(graph: Graph) -> int:
@@ -126,7 +126,7 @@ def _tasks(evidence: Evidence, only: Ints | None, facts: Ints) -> list[Task]:
 
 
 def open_candidates(evidence: Evidence, effort: Effort, only: Ints | None = None, fresh: Ints | None = None) -> Ints:
-    """The likeliest admissible triples, sorted, about as many as there are facts.
+    """The likeliest admissible triples, sorted, within the `candidate_budget`.
 
     `only` restricts the work to some slots, as sorted keys of relation and entity, and `fresh` to what follows from
     some facts.

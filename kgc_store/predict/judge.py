@@ -15,7 +15,7 @@ from kgc_store.predict.ranker import Ranker, fit_across_slots, folds_of
 from kgc_store.predict.rivals import Rivals
 
 HELD_SHARE = 0.05
-_FIRST_EPOCHS = 4
+_FIRST_EPOCHS = 8
 _MOST_SHARED_FOLDS = 4
 
 

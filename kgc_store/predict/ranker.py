@@ -14,9 +14,11 @@ from kgc_store.learn.network import Adam, Network
 
 FOLDS = 4
 _LAYERS = (96, 48, 1)
-_EPOCHS, _RATE, _DECAY, _NOISE = 12, 0.004, 0.3, 0.1
+_RATE, _NOISE = 0.004, 0.1
+_EPOCHS, _DECAY = 24, 1.3  # across slots, where many a false label is wrong
+_EPOCHS_WITHIN, _DECAY_WITHIN = 12, 0.3
 _BATCH, _FALSE_PER_TRUE = 512, 6
-_LEVEL = 0.5
+_LEVEL = 0.6
 _PLENTY, _NARROW, _MOST_NOISE = 10_000, (32, 16, 1), 0.5
 _QUERIES = 16
 _MOST_TRUE = 40_000  # in an epoch: these small networks gain nothing from more
@@ -78,7 +80,7 @@ class _Lessons:
         inputs = [(rows.shape[1], rows.shape[1] ** -0.5), (n_relations, 0.02)]
         # Few facts get a simpler ranker: narrower, and with more noise on its inputs.
         scarcity = np.sqrt(max(1, _PLENTY / labels.sum()))
-        networks = [Network.random(inputs, _LAYERS if scarcity < 1.5 else _NARROW, rng) for _ in range(FOLDS)]
+        networks = [Network.random(inputs, _LAYERS if scarcity < 2 else _NARROW, rng) for _ in range(FOLDS)]
         scales = np.where(spread > 1e-4, 1 / (spread + 1e-4), 0).astype(np.float32)
         self.ranker, self._rows, self._relations = Ranker(networks, values.mean(axis=0), scales), rows, relations
         self._noise = rng.standard_normal((_NOISE_ROWS, rows.shape[1]), np.float32) * np.float32(
@@ -159,9 +161,12 @@ def fit_within_slots(rows: Floats, queries: Ints, labels: Bools, n_relations: in
         return at, slope
 
     def train(number: int) -> None:
-        network, steps = lessons.ranker.networks[number], int(np.clip(_EPOCHS * len(starts) // _QUERIES, 200, 12_000))
+        network, steps = (
+            lessons.ranker.networks[number],
+            int(np.clip(_EPOCHS_WITHIN * len(starts) // _QUERIES, 200, 12_000)),
+        )
         drawn = np.random.default_rng([seed, number]).integers(len(starts), size=(steps, _QUERIES))
-        lessons.teach(network, Adam(network.parameters, steps, _RATE, _DECAY), map(batch, drawn))
+        lessons.teach(network, Adam(network.parameters, steps, _RATE, _DECAY_WITHIN), map(batch, drawn))
 
     effort.map(train, range(FOLDS), "ranker")
     return lessons.ranker
