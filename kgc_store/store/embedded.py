@@ -1,13 +1,16 @@
 """An Oxigraph store inside this process: a folder, or a `pyoxigraph.Store` that the caller made."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pyoxigraph as ox
 
 from kgc_store.errors import InputError, StoreError
+from kgc_store.machine import available_cores
 from kgc_store.progress import Progress
 from kgc_store.store.base import Answer, Rows, Scope, Store, StoreBusyError, syntax_errors
 from kgc_store.store.links import BLOCK, Collector, Links, safe_term, whole_lines
@@ -15,6 +18,7 @@ from kgc_store.store.texts import Fragment, iri, query_text
 
 # Rows of subject and object, where the object is a literal or a quoted triple.
 _LITERAL_ROW = re.compile(rb"\n[^\t\n]+\t(?:[^<_]|<<)[^\n]*")
+_READERS = 4
 
 
 def is_store_folder(path: Path) -> bool:
@@ -114,19 +118,35 @@ class EmbeddedStore(Store):
             for predicate, size in self.select(query_text("store/count-by-predicate", triples=scope.pattern()))
         ]
         done, total = 0, sum(size for *_, size in plan)
-        for scope, predicate, size in plan:
-            table = self._table(query_text("store/pairs", triples=scope.pattern(predicate)))
-            start = table.index(b"\n") + 1  # cutting the header off would copy the table
-            if table.count(b"\n", start) != size:
-                raise StoreError(f"the store {self.location} changed during the read; try again when it is quiet")
-            for block in whole_lines(table[at : at + BLOCK] for at in range(start, len(table), BLOCK)):
-                block, literals = _LITERAL_ROW.subn(b"", b"\n" + block)
-                cells = block[1:].replace(b"\n", b"\t").split(b"\t")[:-1]
-                collector.add(cells, (0, str(predicate).encode(), 1), 2)
-                collector.literals += literals
-            del table
-            progress("reading", done := done + size, total)
+        texts = (query_text("store/pairs", triples=scope.pattern(predicate)) for scope, predicate, _ in plan)
+        with closing(self._tables(texts)) as tables:
+            for (_, predicate, size), table in zip(plan, tables, strict=True):
+                self._collect(table, str(predicate).encode(), size, collector)
+                progress("reading", done := done + size, total)
         return [collector.links(_decode)]
+
+    def _collect(self, table: bytes, predicate: bytes, size: int, collector: Collector) -> None:
+        start = table.index(b"\n") + 1  # cutting the header off would copy the table
+        if table.count(b"\n", start) != size:
+            raise StoreError(f"the store {self.location} changed during the read; try again when it is quiet")
+        for block in whole_lines(table[at : at + BLOCK] for at in range(start, len(table), BLOCK)):
+            block, literals = _LITERAL_ROW.subn(b"", b"\n" + block)
+            cells = block[1:].replace(b"\n", b"\t").split(b"\t")[:-1]
+            collector.add(cells, (0, predicate, 1), 2)
+            collector.literals += literals
+
+    def _tables(self, texts: Iterable[str]) -> Generator[bytes, None, None]:
+        """In order, fetched a few ahead: Oxigraph lets other threads run while it answers."""
+        pool, ahead = ThreadPoolExecutor(min(available_cores(), _READERS)), deque[Future[bytes]]()
+        try:
+            for text in texts:
+                ahead.append(pool.submit(self._table, text))
+                if len(ahead) > 4 * _READERS:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def _table(self, text: str) -> bytes:
         with self._errors():

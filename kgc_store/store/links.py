@@ -59,6 +59,8 @@ class Links:
         return found
 
     def without(self, unusable: Bools) -> Links:
+        if not unusable.any():
+            return self
         return replace(self, triples=self.triples[~unusable], unusable=self.unusable + int(unusable.sum()))
 
 
@@ -139,7 +141,7 @@ def merge(parts: Sequence[Links]) -> Links:
     triples = distinct_rows(np.concatenate([np.empty((0, 3), np.int32), *blocks]))
     links = Links(list(ids), triples, sum(part.literals for part in parts), [], sum(part.unusable for part in parts))
     links = links.without(links.blank()[triples[:, 1]])
-    used = flagged(len(ids), links.triples)
-    links.terms = [links.terms[at] for at in np.flatnonzero(used).tolist()]
-    links.triples = (np.cumsum(used, dtype=np.int32) - 1)[links.triples]
+    if not (used := flagged(len(ids), links.triples)).all():
+        links.terms = [links.terms[at] for at in np.flatnonzero(used).tolist()]
+        links.triples = (np.cumsum(used, dtype=np.int32) - 1)[links.triples]
     return links
