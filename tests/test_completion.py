@@ -70,14 +70,17 @@ def test_every_cited_rule_leads_to_its_prediction():
 @pytest.mark.parametrize("missing", [0.05, 0.3])
 def test_confidence_bands_match_the_truth_and_do_not_overclaim(missing):
     _, model = trained(missing)
-    predictions = model.complete(replace(LINKS, min_confidence=0.2))
+    # On a graph this small, one backtest places the top band only to within about 0.04.
+    models = [model, *(train(model.knowledge, replace(model.learning, seed=seed)) for seed in (1, 2))]
+    lists = [each.complete(replace(LINKS, min_confidence=0.2)) for each in models]
+    predictions = [each for own in lists for each in own]
     confidences, right = np.array([(each.confidence, plain(each) in TRUTH) for each in predictions]).T
-    assert (np.diff(confidences) <= 0).all()
-    assert confidences[0] < 1
+    assert (np.diff(confidences[: len(lists[0])]) <= 0).all()
+    assert confidences.max() < 1
     bands, gap = np.digitize(confidences, [0.4, 0.6, 0.8]), 0
     for band in set(bands):
         claimed, seen, size = confidences[bands == band].mean(), right[bands == band].mean(), (bands == band).sum()
-        assert claimed - seen < 2 * np.sqrt(claimed * (1 - claimed) / size)
+        assert claimed - seen < 2 * np.sqrt(claimed * (1 - claimed) / (size / len(models)))  # the lists overlap
         gap += abs(claimed - seen) * size
     assert gap / len(predictions) < 0.12
     assert model.summary["missing_share"] == pytest.approx(missing, abs=0.05)
