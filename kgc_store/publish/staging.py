@@ -133,8 +133,12 @@ def _refuse_foreign(store: Store, graph: str) -> None:
 
 def _has_foreign(store: Store, graph: str) -> bool:
     seal = _seal(store, graph, graph)
-    plain = store.number(query_text("store/count-plain", graph=graph, staging=staging_graph(graph)))
-    if plain > (seal.plain if seal else 0):
+    # The first count is quick. The second excuses what an interrupted swap has copied.
+    counts = (
+        query_text("store/count-plain", graph=graph),
+        query_text("store/count-plain-unstaged", graph=graph, staging=staging_graph(graph)),
+    )
+    if all(store.number(count) > (seal.plain if seal else 0) for count in counts):
         return True
     if seal and (size := store.count(graph)) >= seal.triples:
         return size > seal.triples

@@ -103,7 +103,8 @@ class EmbeddedStore(Store):
                 return True
             parsed = ox.serialize(ox.parse(ntriples, ox.RdfFormat.N_TRIPLES), format=ox.RdfFormat.N_TRIPLES)
             old, new = set(dump.splitlines()), set((parsed or b"").splitlines())
-            gone, come = (Fragment(b"\n".join(lines).decode()) for lines in (old - new, new - old))
+            # Sorted, the changes to one record reach the store's indexes together.
+            gone, come = (Fragment(b"\n".join(sorted(lines)).decode()) for lines in (old - new, new - old))
             if "_:" in gone.text:  # DELETE DATA cannot name a blank node
                 return False
             self.oxigraph.update(query_text("store/exchange", graph=graph, gone=gone, come=come))
