@@ -3,6 +3,7 @@
 Command modules import the engine inside their function, so that `kgc --help` stays instant.
 """
 
+import gc
 import io
 import logging
 import os
@@ -116,4 +117,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Dask logs a traceback when it loses its scheduler, which the run's own message says in a line.
     logging.getLogger("distributed.client").disabled = not os.environ.get("KGC_DEBUG")
-    sys.exit(run(sys.argv[1:]))
+    # Looking for cycles among the libraries' objects, on import and again at exit, takes a part of every short command.
+    gc.set_threshold(50_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
