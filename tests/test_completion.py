@@ -75,7 +75,7 @@ def test_confidence_bands_match_the_truth_and_do_not_overclaim(missing):
     lists = [each.complete(replace(LINKS, min_confidence=0.2)) for each in models]
     predictions = [each for own in lists for each in own]
     confidences, right = np.array([(each.confidence, plain(each) in TRUTH) for each in predictions]).T
-    assert (np.diff(confidences[: len(lists[0])]) <= 0).all()
+    assert all((np.diff([each.confidence for each in own]) <= 0).all() for own in lists)
     assert confidences.max() < 1
     bands, gap = np.digitize(confidences, [0.4, 0.6, 0.8]), 0
     for band in set(bands):

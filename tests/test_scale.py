@@ -138,7 +138,7 @@ def test_what_cannot_fit_is_refused_before_any_training(container, kgc, countrie
     container("0::/\n", **{"memory.max": str(2**26)})
     refused = kgc("sync", countries)
     assert refused.code == 1
-    assert "MB; give it more, name fewer graphs with --graph, or lower --dim" in refused.err
+    assert "has 64 MB; give it more, name fewer graphs with --graph, or lower --dim" in refused.err
     assert "embeddings" not in refused.err
 
 

@@ -104,7 +104,8 @@ def _numbers(chosen: Bools) -> Ints:
 
 def _renumber(table: Table, rows: Bools, entities: Bools, predicates: Bools) -> Ints:
     """The sorted facts among the table's rows, in the graph's ids."""
-    numbers = [_numbers(chosen) for chosen in (entities, predicates, entities)]
+    of_entity = _numbers(entities)
+    numbers = of_entity, _numbers(predicates), of_entity
     sizes = [int(own.max(initial=0)) + 1 for own in numbers]
     keys, done = np.empty(np.count_nonzero(rows), np.int64), 0
     for block in blocks(len(rows), CACHED):

@@ -161,10 +161,8 @@ def fit_within_slots(rows: Floats, queries: Ints, labels: Bools, n_relations: in
         return at, slope
 
     def train(number: int) -> None:
-        network, steps = (
-            lessons.ranker.networks[number],
-            int(np.clip(_EPOCHS_WITHIN * len(starts) // _QUERIES, 200, 12_000)),
-        )
+        network = lessons.ranker.networks[number]
+        steps = int(np.clip(_EPOCHS_WITHIN * len(starts) // _QUERIES, 200, 12_000))
         drawn = np.random.default_rng([seed, number]).integers(len(starts), size=(steps, _QUERIES))
         lessons.teach(network, Adam(network.parameters, steps, _RATE, _DECAY_WITHIN), map(batch, drawn))
 
